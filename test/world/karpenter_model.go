@@ -19,6 +19,7 @@ import (
 	"zoneroller/test/account"
 	"zoneroller/test/alarm"
 	"zoneroller/test/apiserver"
+	"zoneroller/test/fit"
 	"zoneroller/test/kube"
 )
 
@@ -203,13 +204,16 @@ func (m model) consolidate(c NodeClaim, node *core.Node, pool poolView) {
 	}
 }
 
-// terminate drains the node, waits for its volumes to detach, and lets it go.
+// terminate drains the node, waits for its volumes to detach, and lets it go. As in Karpenter, a pod that tolerates
+// the taint is not evicted, since its successor could come straight back.
 func (m model) terminate(c NodeClaim, node *core.Node) {
 	w := m.world
 	if node != nil {
 		m.taint(node)
 		for _, p := range workloadOn(w, node.Name) {
-			kube.Pods.Delete(w, p)
+			if !fit.Tolerates(&p.Spec, disruptedTaint) {
+				kube.Pods.Delete(w, p)
+			}
 		}
 		attached := slices.ContainsFunc(kube.Attachments.List(w), func(a *storage.VolumeAttachment) bool { return a.Spec.NodeName == node.Name })
 		if attached || !m.clock.Held("terminating", c.Name, w.Timing.Shutdown) {
