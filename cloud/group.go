@@ -104,6 +104,8 @@ type Scaling struct {
 	Min, Max, Desired Units
 	// Rebalances is true while AZRebalance is not suspended.
 	Rebalances bool
+	// ProtectsNew is true while it protects each instance from scale-in at launch.
+	ProtectsNew bool
 	// LaunchesAhead is true when the group may hold an instance above Desired by itself, to replace one that is Doomed.
 	// That instance is no surplus.
 	LaunchesAhead bool

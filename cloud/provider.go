@@ -78,6 +78,8 @@ type Scaler interface {
 	SetMax(ctx context.Context, group GroupID, size Units) error
 	// SetRebalance resumes or suspends AZRebalance, and no other process.
 	SetRebalance(ctx context.Context, group GroupID, on bool) error
+	// SetProtectsNew does nothing where the right to it is missing, and the group then has a warning.
+	SetProtectsNew(ctx context.Context, group GroupID, on bool) error
 	// SetProtection takes any number of instances, and passes over those that have left.
 	SetProtection(ctx context.Context, group GroupID, ids []InstanceID, on bool) error
 }

@@ -88,6 +88,8 @@ func (r *run) guard(ctx context.Context, change guards.Change) error {
 		return scaler.SetProtection(ctx, r.plan.ID, change.Instances, change.Kind == guards.Protect)
 	case guards.SuspendRebalance, guards.ResumeRebalance:
 		return scaler.SetRebalance(ctx, r.plan.ID, change.Kind == guards.ResumeRebalance)
+	case guards.ProtectNew, guards.StopProtectingNew:
+		return scaler.SetProtectsNew(ctx, r.plan.ID, change.Kind == guards.ProtectNew)
 	case guards.RaiseMax, guards.RestoreMax:
 		return scaler.SetMax(ctx, r.plan.ID, change.Size)
 	case guards.ClearLaunchMarks:

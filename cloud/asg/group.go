@@ -33,10 +33,11 @@ func newGroup(id cloud.GroupID, raw *types.AutoScalingGroup, tags map[string]str
 		Instances:      lo.Map(membersOf(raw), func(i types.Instance, _ int) cloud.Instance { return newInstance(i) }),
 		LaunchesInZone: launchesInZone(raw),
 		Scaling: &cloud.Scaling{
-			Min:        cloud.Units(aws.ToInt32(raw.MinSize)),
-			Max:        cloud.Units(aws.ToInt32(raw.MaxSize)),
-			Desired:    cloud.Units(aws.ToInt32(raw.DesiredCapacity)),
-			Rebalances: !suspended(raw, rebalanceProcess),
+			Min:         cloud.Units(aws.ToInt32(raw.MinSize)),
+			Max:         cloud.Units(aws.ToInt32(raw.MaxSize)),
+			Desired:     cloud.Units(aws.ToInt32(raw.DesiredCapacity)),
+			Rebalances:  !suspended(raw, rebalanceProcess),
+			ProtectsNew: aws.ToBool(raw.NewInstancesProtectedFromScaleIn),
 			// A maintenance policy above 100% launches before it replaces an unhealthy instance.
 			LaunchesAhead: aws.ToBool(raw.CapacityRebalance) || aws.ToInt32(lo.FromPtr(raw.InstanceMaintenancePolicy).MaxHealthyPercentage) > 100,
 		},

@@ -31,6 +31,7 @@ var (
 	readZonalShifts   = right{"arc-zonal-shift:GetManagedResource", "may be changed during a zonal shift"}
 	readInstanceTypes = right{"ec2:DescribeInstanceTypes", "is planned without the size of its new instances"}
 	readSubnets       = right{"ec2:DescribeSubnets", "has its subnets tried in turn, whatever their zone"}
+	protectNew        = right{"autoscaling:UpdateAutoScalingGroup", "may scale a new node in before the roller can protect it"}
 )
 
 // gap is a right that a group has to do without for now.
@@ -57,13 +58,17 @@ func (p *Provider) optional(ctx context.Context, group cloud.GroupID, need right
 	case ctx.Err() != nil, failure.throttled(), failure.code != "" && failure.inDoubt:
 		return false, err
 	case failure.denied():
-		p.noteGap(group, need.action, denialReuse, reason.MissingRight.Because("%s is denied, so %s %s", need.action, group, need.loss).
-			Fix("allow %s in the roller's IAM policy", need.action))
+		p.noteDenial(group, need)
 	default:
 		p.noteGap(group, need.action, silenceReuse, reason.CallFailed.Because("%s failed, so %s %s: %s", need.action, group, need.loss, failure.answer()).
 			Fix("check that the roller can reach that service"))
 	}
 	return false, nil
+}
+
+func (p *Provider) noteDenial(group cloud.GroupID, need right) {
+	p.noteGap(group, need.action, denialReuse, reason.MissingRight.Because("%s is denied, so %s %s", need.action, group, need.loss).
+		Fix("allow %s in the roller's IAM policy", need.action))
 }
 
 func (p *Provider) noteGap(group cloud.GroupID, action string, lasts time.Duration, why reason.Reason) {

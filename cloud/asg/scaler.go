@@ -66,6 +66,23 @@ func (p *Provider) SetRebalance(ctx context.Context, group cloud.GroupID, on boo
 	return write(ctx, group, p.scaling.SuspendProcesses, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: name, ScalingProcesses: processes})
 }
 
+// SetProtectsNew implements cloud.Scaler. A denial is an error only if it leaves the group protecting.
+func (p *Provider) SetProtectsNew(ctx context.Context, group cloud.GroupID, on bool) error {
+	err := write(ctx, group, p.scaling.UpdateAutoScalingGroup,
+		&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new(group.Name()), NewInstancesProtectedFromScaleIn: &on})
+	if !failureOf(err).denied() {
+		return err
+	}
+	if on {
+		p.noteDenial(group, protectNew)
+		return nil
+	}
+	if raw, unread := p.describeOne(ctx, group); unread != nil || aws.ToBool(lo.FromPtr(raw).NewInstancesProtectedFromScaleIn) {
+		return err
+	}
+	return nil
+}
+
 // SetProtection implements cloud.Scaler. It also passes over pending instances, which AWS does not let it change.
 func (p *Provider) SetProtection(ctx context.Context, group cloud.GroupID, ids []cloud.InstanceID, on bool) error {
 	left := lo.Map(lo.Uniq(ids), func(id cloud.InstanceID, _ int) string { return string(id) })

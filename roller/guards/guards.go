@@ -18,12 +18,14 @@ type Kind string
 
 // The kinds of change.
 const (
-	Protect          Kind = "protect"
-	Unprotect        Kind = "unprotect"
-	SuspendRebalance Kind = "suspend AZRebalance"
-	ResumeRebalance  Kind = "resume AZRebalance"
-	RaiseMax         Kind = "raise the maximum"
-	RestoreMax       Kind = "restore the maximum"
+	Protect           Kind = "protect"
+	Unprotect         Kind = "unprotect"
+	ProtectNew        Kind = "protect new instances"
+	StopProtectingNew Kind = "stop protecting new instances"
+	SuspendRebalance  Kind = "suspend AZRebalance"
+	ResumeRebalance   Kind = "resume AZRebalance"
+	RaiseMax          Kind = "raise the maximum"
+	RestoreMax        Kind = "restore the maximum"
 	// ClearLaunchMarks leaves the guarding of an instance to its node's own marks.
 	ClearLaunchMarks Kind = "clear the launch marks of"
 )
@@ -71,17 +73,20 @@ func Raise(held *journal.Guards, scaling cloud.Scaling, staying []cloud.Instance
 
 // Release returns the changes that undo what held lists, since a reading may be too old to show it. The caller has
 // a fresh reading that shows the roller's own writes. AZRebalance stays suspended over uneven zones, and protection
-// over a surplus, since AWS would terminate a node undrained.
-func Release(held journal.Guards, scaling cloud.Scaling, uneven, surplus bool) (changes []Change) {
+// over a surplus, since AWS would terminate a node undrained. It refuses to release an instance that is not in service yet.
+func Release(held journal.Guards, g cloud.Group, uneven, surplus bool) (changes []Change) {
 	// A lower maximum would take desired capacity down with it.
-	if raised := held.Max; raised != nil && slices.Contains(raised.Values, scaling.Max) && scaling.Desired <= raised.Original {
+	if raised := held.Max; raised != nil && slices.Contains(raised.Values, g.Scaling.Max) && g.Scaling.Desired <= raised.Original {
 		changes = append(changes, Change{Kind: RestoreMax, Size: raised.Original})
 	}
 	if held.Rebalance != nil && !uneven {
 		changes = append(changes, Change{Kind: ResumeRebalance})
 	}
-	if len(held.Protected) > 0 && !surplus {
-		changes = append(changes, Change{Kind: Unprotect, Instances: held.Protected})
+	if held.New.Lasts() && !surplus {
+		changes = append(changes, Change{Kind: StopProtectingNew})
+	}
+	if ready := lo.Without(held.Protected, pending(g.Instances)...); len(ready) > 0 && !surplus {
+		changes = append(changes, Change{Kind: Unprotect, Instances: ready})
 	}
 	return changes
 }
@@ -104,10 +109,17 @@ func MaxStays(group cloud.GroupID, raised journal.RaisedMax, scaling cloud.Scali
 }
 
 // Record enters a change that has been made in the journal.
-func (c Change) Record(held *journal.Guards) {
+func (c Change) Record(held *journal.Guards, at time.Time) {
 	switch c.Kind {
 	case Unprotect:
-		held.Protected = nil
+		held.Protected = lo.Without(held.Protected, c.Instances...)
+		if held.New != nil {
+			held.New.Others = lo.Union(held.New.Others, c.Instances)
+		}
+	case ProtectNew:
+		held.New.Made = true
+	case StopProtectingNew:
+		held.New.Ended = at
 	case ResumeRebalance:
 		held.Rebalance = nil
 	case RestoreMax:
@@ -133,7 +145,9 @@ func (c Change) Show(g cloud.Group) cloud.Group {
 		g.Scaling.Rebalances = c.Kind == ResumeRebalance
 	case RaiseMax, RestoreMax:
 		g.Scaling.Max = c.Size
-	case Protect, Unprotect, ClearLaunchMarks:
+	case StopProtectingNew:
+		g.Scaling.ProtectsNew = false
+	case Protect, Unprotect, ClearLaunchMarks, ProtectNew: // the last may have been denied
 	}
 	return g
 }

@@ -24,7 +24,7 @@ func group() cloud.Group {
 
 func apply(g cloud.Group, held *journal.Guards, changes []guards.Change) cloud.Group {
 	for _, change := range changes {
-		change.Record(held)
+		change.Record(held, time.Time{}.Add(time.Hour))
 		g = change.Show(g)
 	}
 	return g
@@ -50,7 +50,7 @@ func TestReleaseUndoesWhatRaiseDidAndNoMore(t *testing.T) {
 	expect(t, raise(g, &held, 4), "[]")
 
 	g = apply(g, &held, raise(g, &held, 5))
-	changes = guards.Release(held, *g.Scaling, false, false)
+	changes = guards.Release(held, g, false, false)
 	expect(t, changes, "[restore the maximum to 3 resume AZRebalance unprotect [i-1]]")
 	if apply(g, &held, changes); held.Held() {
 		t.Errorf("the journal still holds %+v", held)
@@ -62,7 +62,7 @@ func TestASuspensionOfOthersStays(t *testing.T) {
 	g := group()
 	g.Scaling.Rebalances = false
 	g = apply(g, &held, raise(g, &held, 0))
-	expect(t, guards.Release(held, *g.Scaling, false, false), "[unprotect [i-1]]")
+	expect(t, guards.Release(held, g, false, false), "[unprotect [i-1]]")
 }
 
 func TestGuardsThatTerraformUndidAreRaisedAgain(t *testing.T) {
@@ -77,8 +77,8 @@ func TestGuardsThatTerraformUndidAreRaisedAgain(t *testing.T) {
 func TestGuardsStayWhileAWSWouldTerminateANode(t *testing.T) {
 	var held journal.Guards
 	g := apply(group(), &held, raise(group(), &held, 0))
-	expect(t, guards.Release(held, *g.Scaling, true, false), "[unprotect [i-1]]")
-	expect(t, guards.Release(held, *g.Scaling, false, true), "[resume AZRebalance]")
+	expect(t, guards.Release(held, g, true, false), "[unprotect [i-1]]")
+	expect(t, guards.Release(held, g, false, true), "[resume AZRebalance]")
 }
 
 func TestAMaximumThatCannotBeRestored(t *testing.T) {
@@ -94,7 +94,7 @@ func TestAMaximumThatCannotBeRestored(t *testing.T) {
 		"someone put it back":    {scaling: cloud.Scaling{Max: 3, Desired: 3}, stays: true},
 	} {
 		why, stays := guards.MaxStays("asg/general", raised, c.scaling)
-		restored := len(guards.Release(journal.Guards{Max: &raised}, c.scaling, false, false)) > 0
+		restored := len(guards.Release(journal.Guards{Max: &raised}, cloud.Group{Scaling: &c.scaling}, false, false)) > 0
 		if stays != c.stays || why.Code != c.warning || restored == stays {
 			t.Errorf("%s: stays is %t, restored is %t, and the warning is %q", name, stays, restored, why.Code)
 		}

@@ -92,6 +92,8 @@ type Memo struct {
 	Protected bool        `json:"protected,omitempty"`
 	Rebalance *Suspension `json:"rebalance,omitempty"`
 	Max       *RaisedMax  `json:"max,omitempty"`
+	// ProtectsNew is true while the roller has the group protect each instance at launch.
+	ProtectsNew bool `json:"protectsNew,omitempty"`
 	// Extras are the instances added to replace this node, or its own when it is a spare.
 	Extras []cloud.InstanceID `json:"loans,omitempty"`
 }

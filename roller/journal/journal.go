@@ -124,30 +124,6 @@ type Halt struct {
 	Suspects []cloud.InstanceID `json:"suspects,omitempty"`
 }
 
-// Guards are the group's settings that the roller changed. What it found already set is not listed.
-type Guards struct {
-	Protected []cloud.InstanceID `json:"protected,omitempty"`
-	Rebalance *Suspension        `json:"rebalance,omitempty"`
-	Max       *RaisedMax         `json:"max,omitempty"`
-}
-
-// Held reports whether any has yet to be released.
-func (g Guards) Held() bool { return len(g.Protected) > 0 || g.Rebalance != nil || g.Max != nil }
-
-// Suspension records that the roller suspended AZRebalance.
-type Suspension struct {
-	// Skew is how far apart the fullest and the emptiest zone were.
-	Skew int `json:"skew"`
-}
-
-// RaisedMax records that the roller raised the maximum size.
-type RaisedMax struct {
-	Original cloud.Units `json:"original"`
-	// Values are all that it has set, since a kill may fall between any two.
-	Values []cloud.Units `json:"values"`
-	At     time.Time     `json:"at,omitzero"`
-}
-
 // Retired is an instance that is gone, although a stale read or its lingering node may say otherwise.
 type Retired struct {
 	Instance cloud.InstanceID `json:"instance"`

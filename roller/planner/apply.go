@@ -38,7 +38,7 @@ type Launched struct {
 func Apply(plan *GroupPlan, a Answers, s *settings.Settings) (*journal.Journal, []Transition) {
 	j, told := plan.Journal.Clone(), []Transition(nil)
 	for _, change := range a.Guards {
-		change.Record(&j.Guards)
+		change.Record(&j.Guards, a.At)
 	}
 	switch raise := plan.Raise; {
 	case raise == nil:

@@ -44,6 +44,10 @@ func (g *group) guard() {
 			need = g.promised()
 		}
 		g.out.Guards = guards.Raise(&j.Guards, *g.Scaling, staying, g.skew(g.startingCounts()), need, g.now)
+		// EKS owns the settings of a managed node group.
+		if len(j.Extras) > 0 && g.settings.Kubernetes && !g.Managed {
+			g.out.Guards = append(g.out.Guards, guards.RaiseForNew(&j.Guards, g.Group)...)
+		}
 	case j.Guards.Held() && j.Ledger.Balanced():
 		g.releaseGuards()
 	}
@@ -102,7 +106,7 @@ func (g *group) releaseGuards() {
 			}
 		}
 	}
-	changes := guards.Release(*held, *g.Scaling, uneven, g.excess() > 0)
+	changes := guards.Release(*held, g.Group, uneven, g.excess() > 0)
 	if wait := g.freshRead(); len(changes) > 0 && wait.Holds() {
 		g.await(wait)
 		return

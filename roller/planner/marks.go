@@ -125,7 +125,7 @@ func (m *member) wantedMarks(all, protected bool) guards.Node {
 // so only the nodes that are being worked on carry it.
 func (m *member) memo(protected bool) journal.Memo {
 	held, extra := m.group.journal.Guards, m.extra()
-	memo := journal.Memo{Protected: protected, Rebalance: held.Rebalance}
+	memo := journal.Memo{Protected: protected, Rebalance: held.Rebalance, ProtectsNew: held.New.Lasts()}
 	if extra != nil && (extra.Spare() || m.group.receives()) {
 		memo.Extras = append(memo.Extras, m.ID)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"zoneroller/cloud"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/journal"
 )
@@ -26,6 +27,10 @@ func (g *group) rebuildJournal() {
 			m.recall(record.Memo)
 		}
 	}
+	if p := g.journal.Guards.New; p != nil {
+		joined := lo.FilterMap(g.members, func(m *member, _ int) (cloud.InstanceID, bool) { return m.ID, m.Protected && m.node != nil })
+		p.Others = lo.Without(joined, g.journal.Guards.Protected...)
+	}
 	const remedy = "check the group's desired capacity, since a launch in flight at that moment cannot be recovered"
 	switch {
 	case entry.Trouble != nil:
@@ -38,6 +43,9 @@ func (g *group) rebuildJournal() {
 func (m *member) recall(memo journal.Memo) {
 	g, held := m.group, &m.group.journal.Guards
 	held.Rebalance, held.Max = cmp.Or(held.Rebalance, memo.Rebalance), cmp.Or(held.Max, memo.Max)
+	if memo.ProtectsNew {
+		held.New = &journal.NewProtection{}
+	}
 	if memo.Protected {
 		held.Protected = append(held.Protected, m.ID)
 	}

@@ -14,6 +14,7 @@ import (
 	"zoneroller/internal/history"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/capacity"
+	"zoneroller/roller/guards"
 	"zoneroller/roller/journal"
 )
 
@@ -21,6 +22,7 @@ import (
 func (g *group) openRoll() {
 	j := g.journal
 	g.rebuildJournal()
+	guards.ClaimNew(&j.Guards, g.Instances, g.ReadAt.Add(-g.lag()))
 	if j.Halt != nil && j.Halt.Resumes != g.order.Resumes {
 		j.Halt = nil
 		g.report(tell(rollResumed, "an operator lifted the halt"))
@@ -142,7 +144,10 @@ func (g *group) closeRoll() {
 		if !roll.Started.IsZero() && g.Selected {
 			g.announce(g.summary(), roll.Started)
 		}
-		*j = journal.Journal{Version: j.Version, Retired: j.Retired, Rescues: j.Rescues, Trial: j.Trial, Inherited: j.Inherited, LastProgress: j.LastProgress}
+		*j = journal.Journal{
+			Version: j.Version, Guards: j.Guards, Retired: j.Retired, Rescues: j.Rescues, Trial: j.Trial,
+			Inherited: j.Inherited, LastProgress: j.LastProgress,
+		}
 	case blocked.Holds() && !roll.BlockedTold:
 		// Retries come and go, so only a replaced node restarts this clock.
 		roll.BlockedSince = cmp.Or(roll.BlockedSince, g.now)

@@ -40,8 +40,10 @@ func (a *Account) autoScaling(c Call) (string, *Error) {
 }
 
 func (g *Group) resize(c Call) *Error {
+	const protectNew = "NewInstancesProtectedFromScaleIn"
+	modelled := []string{"Action", "Version", "AutoScalingGroupName", "MinSize", "MaxSize", "DesiredCapacity", "HonorCooldown", protectNew}
 	for name := range c.Values {
-		if !slices.Contains([]string{"Action", "Version", "AutoScalingGroupName", "MinSize", "MaxSize", "DesiredCapacity", "HonorCooldown"}, name) {
+		if !slices.Contains(modelled, name) {
 			return g.account.unmodelled(c.Action + " with " + name)
 		}
 	}
@@ -54,6 +56,9 @@ func (g *Group) resize(c Call) *Error {
 		return invalid("New SetDesiredCapacity value %d is below min value %d for the AutoScalingGroup.", desired, low)
 	}
 	g.Min, g.Max, g.Desired = low, high, desired
+	if c.Has(protectNew) {
+		g.ProtectNew = c.Get(protectNew) == "true"
+	}
 	return nil
 }
 

@@ -88,7 +88,7 @@ func (g *Group) launchInto(s *Subnet, units int, token string) string {
 	}
 	var members string
 	for units > 0 {
-		i := g.launch(s.Zone)
+		i := g.Launch(s.Zone)
 		i.token, units = token, units-i.Weight()
 		members += tag("member", where, text("InstanceType", i.InstanceType), tag("InstanceIds", text("member", i.ID)))
 	}

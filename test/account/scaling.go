@@ -67,7 +67,7 @@ func (i *Instance) lifecycle() string {
 }
 
 // AtRisk has Capacity Rebalancing launch an instance above desired capacity, and terminate this one once that is in service.
-func (i *Instance) AtRisk() { i.successor = i.Group.launch(i.Zone) }
+func (i *Instance) AtRisk() { i.successor = i.Group.Launch(i.Zone) }
 
 // replace terminates the instances that the group itself has given up.
 func (g *Group) replace(clock *alarm.Clock) {
@@ -102,7 +102,7 @@ func (g *Group) scaleOut(clock *alarm.Clock) {
 		if n < 0 {
 			return
 		}
-		g.launch(zones[n])
+		g.Launch(zones[n])
 	}
 }
 
@@ -126,7 +126,7 @@ func (g *Group) rebalance(clock *alarm.Clock) {
 		return
 	}
 	if clock.Held("rebalance", g.Name, g.account.timing.Rebalance) {
-		g.launch(zones[0])
+		g.Launch(zones[0])
 		v.Terminate(AZRebalance)
 	}
 }
@@ -147,7 +147,8 @@ func (g *Group) victim() *Instance {
 	})
 }
 
-func (g *Group) launch(zone string) *Instance {
+// Launch adds an instance at once, and leaves desired capacity as it is.
+func (g *Group) Launch(zone string) *Instance {
 	i := g.newInstance(zone)
 	g.account.Launched++
 	g.record("Successful", "Launching a new EC2 instance: "+i.ID, "", zone)

@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"strings"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -77,28 +76,6 @@ var _ = add("spare-behind-a-budget-that-never-opens", embeddedOnly, func(w *worl
 	w.Clean()
 })
 
-// The web pod would prefer the other group's empty replacement, which a reset would scale in.
-var _ = add("no-eviction-beside-an-unprotected-node", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"] = "1m"
-	w.Group("general", a)
-	w.Deployment("web", 1)
-	w.Settle()
-	data := w.Group("data", a)
-	w.Intercept = func(r world.Request) world.Fate {
-		if r.Action == "SetInstanceProtection" && len(data.Live()) > 1 && strings.Contains(r.Object, "=data ") {
-			return world.Unavailable
-		}
-		return world.Delivered
-	}
-	w.Begin()
-	awaitReplacement(w, data)
-	w.Sleep(30 * time.Second)
-	expectMovesOf(w, "web", 0)
-	w.Await("the other group does not wait for ever", func() bool { return w.MovesOf("web") > 0 })
-	w.Intercept = nil
-	w.Finish()
-})
-
 // The pods need the instances that landed in other zones. Returning those would set off the same raises again.
 var _ = add("spread-needs-the-overshoot", embeddedOnly, func(w *world.World) {
 	g := lopsided(w)
@@ -107,17 +84,4 @@ var _ = add("spread-needs-the-overshoot", embeddedOnly, func(w *world.World) {
 	w.Begin()
 	w.Finish()
 	w.Expect(w.AWS.Launched <= 6, "one round of raises is enough, not %d instances", w.AWS.Launched)
-})
-
-// The groups of a roll are read every five seconds, which is long enough for pods to land and a reset to follow.
-var _ = add("new-node-is-protected-as-it-joins", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_INTERVAL"] = "30s"
-	w.Timing.Boot, w.Timing.Pending, w.Timing.Driver = 2*time.Second, 2*time.Second, 10*time.Second
-	g := w.Group("general", a)
-	w.StatefulSet("db", []string{a})
-	w.Begin()
-	w.Await("the new node joins", func() bool { return len(kube.Nodes.List(w)) == 2 })
-	w.Sleep(time.Second)
-	w.Expect(g.Instances[1].Protected, "its instance is protected within a second")
-	w.Finish()
 })

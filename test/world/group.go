@@ -40,6 +40,7 @@ type Settings struct {
 	Min, Max, Desired int
 	Suspended         map[string]bool
 	Tags              map[string]string
+	ProtectNew        bool
 }
 
 // Group creates a group that spans the three zones, with one node in each of zones. Its nodes are
@@ -90,6 +91,7 @@ func (g *Group) ResetDesired() {
 func (g *Group) Terraform() {
 	g.world.Note("Terraform is applied to %s", g.Name)
 	g.Min, g.Max, g.Suspended, g.Tags = g.Want.Min, g.Want.Max, maps.Clone(g.Want.Suspended), maps.Clone(g.Want.Tags)
+	g.ProtectNew = g.Want.ProtectNew
 	g.ResetDesired()
 }
 
@@ -125,7 +127,7 @@ func (g *Group) Autoscaler(unneeded time.Duration) {
 }
 
 func (g *Group) remember() {
-	g.Want = Settings{g.Min, g.Max, g.Desired, maps.Clone(g.Suspended), maps.Clone(g.Tags)}
+	g.Want = Settings{g.Min, g.Max, g.Desired, maps.Clone(g.Suspended), maps.Clone(g.Tags), g.ProtectNew}
 	g.founded = g.Desired
 	g.protected = lo.SliceToMap(g.Instances, func(i *account.Instance) (string, bool) { return i.ID, i.Protected })
 }
@@ -161,12 +163,13 @@ func (g *Group) leftovers() (found []string) {
 	}
 	differs("minimum", g.Min, g.Want.Min)
 	differs("suspended processes", g.Suspended, g.Want.Suspended)
+	differs("protection of new instances", g.ProtectNew, g.Want.ProtectNew)
 	differs("tags", g.Tags, g.Want.Tags)
 	if slices.ContainsFunc(g.Live(), func(i *account.Instance) bool { return g.Capacity()-i.Weight() >= g.Desired }) {
 		differs("capacity", g.Capacity(), g.Desired)
 	}
 	for _, i := range g.Live() {
-		differs("protection of "+i.ID, i.Protected, lo.ValueOr(g.protected, i.ID, g.ProtectNew))
+		differs("protection of "+i.ID, i.Protected, lo.ValueOr(g.protected, i.ID, g.Want.ProtectNew))
 	}
 	return found
 }

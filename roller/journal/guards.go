@@ -1,0 +1,48 @@
+package journal
+
+import (
+	"time"
+
+	"zoneroller/cloud"
+)
+
+// Guards are the group's settings that the roller changed. What it found already set is not listed.
+type Guards struct {
+	Protected []cloud.InstanceID `json:"protected,omitempty"`
+	Rebalance *Suspension        `json:"rebalance,omitempty"`
+	Max       *RaisedMax         `json:"max,omitempty"`
+	New       *NewProtection     `json:"new,omitempty"`
+}
+
+// Held reports whether any has yet to be released.
+func (g Guards) Held() bool {
+	return len(g.Protected) > 0 || g.Rebalance != nil || g.Max != nil || g.New.Lasts()
+}
+
+// Suspension records that the roller suspended AZRebalance.
+type Suspension struct {
+	// Skew is how far apart the fullest and the emptiest zone were.
+	Skew int `json:"skew"`
+}
+
+// RaisedMax records that the roller raised the maximum size.
+type RaisedMax struct {
+	Original cloud.Units `json:"original"`
+	// Values are all that it has set, since a kill may fall between any two.
+	Values []cloud.Units `json:"values"`
+	At     time.Time     `json:"at,omitzero"`
+}
+
+// NewProtection records that the roller has had the group protect each instance at launch.
+type NewProtection struct {
+	// Made is set once the change has been answered, and Shown once a reading has shown it.
+	Made  bool `json:"made,omitempty"`
+	Shown bool `json:"shown,omitempty"`
+	// Ended is when it was undone. The record stays until every instance launched before then has been seen.
+	Ended time.Time `json:"ended,omitzero"`
+	// Others are the instances whose protection, if they have any, is not the roller's.
+	Others []cloud.InstanceID `json:"others,omitempty"`
+}
+
+// Lasts reports whether it has yet to be undone. p may be nil.
+func (p *NewProtection) Lasts() bool { return p != nil && p.Ended.IsZero() }
