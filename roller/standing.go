@@ -3,6 +3,7 @@ package roller
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -15,6 +16,7 @@ import (
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
+	"zoneroller/roller/journal"
 	"zoneroller/roller/planner"
 	"zoneroller/roller/stranded"
 )
@@ -79,7 +81,9 @@ func (r *Reporter) standing(plan *planner.Plan) {
 			}
 		}
 		// A failure is told when it happens, and shows in the status only from the next pass.
-		stands[subject{group: g.ID}] = g.Status.Reason.Holds() || g.Acts()
+		// A hold is told again once a node has gone, or it would seem to have been lifted.
+		went := slices.ContainsFunc(g.Transitions, func(t planner.Transition) bool { return t.Ended == journal.Terminating })
+		stands[subject{group: g.ID}] = (g.Status.Reason.Holds() || g.Acts()) && !went
 	}
 	for _, why := range plan.Warnings {
 		if news(subject{detail: why.Message}, why) {

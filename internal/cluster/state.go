@@ -41,6 +41,8 @@ type State struct {
 	Pending []*Pod
 	// Released pods have a Release, and are not terminating. They are sorted like a node's.
 	Released []*Pod
+	// Orphans have outlived their node, and are in no other list.
+	Orphans map[types.NodeName][]*Pod
 	// Daemons holds, for each DaemonSet, the pod that it would start on a new node.
 	Daemons      []*Pod
 	Namespaces   map[string]*corev1.Namespace
@@ -91,7 +93,10 @@ func newState(pods filedPods, o Objects) *State {
 	for _, n := range s.Nodes {
 		n.Pods = pods.byNode[n.Name]
 	}
-	s.siblings = sync.OnceValue(func() [][]*Pod { return s.sortSiblings(pods) })
+	s.Orphans = lo.OmitBy(pods.byNode, func(node types.NodeName, _ []*Pod) bool {
+		return node == "" || node == released || s.byName[node] != nil
+	})
+	s.siblings = sync.OnceValue(func() [][]*Pod { return s.sortSiblings(pods.siblings) })
 	for _, set := range o.DaemonSets {
 		if set.DeletionTimestamp == nil {
 			s.Daemons = append(s.Daemons, daemonOf(set))

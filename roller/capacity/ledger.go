@@ -55,6 +55,8 @@ type Write struct {
 	At    time.Time   `json:"at"`
 	// Own means that the units are the group's own, which its owners give up, and not borrowed ones.
 	Own bool `json:"own,omitempty"`
+	// Repeated is set for a raise that has been sent a second time. No refusal then says what became of the first.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
 // Clone returns a copy that shares nothing.
@@ -102,12 +104,19 @@ func (l *Ledger) Launched(id cloud.InstanceID, units cloud.Units, at time.Time) 
 	l.borrow(units)
 	put(&l.Members, id, units)
 	put(&l.Recent, id, Change{At: at})
+	l.outdateChanges()
 }
+
+// outdateChanges follows a write that a current reading has to show. Such a reading is later than any rise or fall.
+func (l *Ledger) outdateChanges() { l.Rose, l.Fell = time.Time{}, time.Time{} }
 
 // AskRaise books the intent to raise desired capacity further. Raised or RaiseRefused takes the answer, if one comes.
 func (l *Ledger) AskRaise(units cloud.Units, at time.Time) {
 	l.Raise = Write{Units: l.Raise.Units + units, At: at}
 }
+
+// RepeatRaise books a second try at a raise that has had no answer. Desired capacity is absolute, so it counts once.
+func (l *Ledger) RepeatRaise(at time.Time) { l.Raise.At, l.Raise.Repeated = at, true }
 
 // Raised books the raise.
 func (l *Ledger) Raised() {
@@ -144,6 +153,10 @@ func (l *Ledger) Terminated(id cloud.InstanceID, at time.Time) {
 	} else {
 		l.borrow(-t.Units)
 		l.Repaid += t.Units
+	}
+	// A reading may lack a new instance by being older than it.
+	if _, recent := l.Recent[id]; !recent {
+		l.outdateChanges()
 	}
 	delete(l.Terminations, id)
 	delete(l.Members, id)

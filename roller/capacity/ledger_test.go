@@ -173,3 +173,31 @@ func TestAnEarlierReadingMakesNoResetOfALostLaunch(t *testing.T) {
 		m.fail(t, 1, "the backfill is not borrowed")
 	}
 }
+
+func TestALaunchProtectedFromBirthIsNotTakenForUndone(t *testing.T) {
+	m := newModel(1)
+	stale := m.reading()
+	m.rollerLaunches()
+	last := len(m.instances) - 1
+	stale.Added, stale.At = []cloud.InstanceID{m.instances[last]}, m.now.Add(time.Second)
+	m.ledger.Observe(stale)
+	m.instances, m.now = m.instances[:last], m.now.Add(lag)
+	m.backfill()
+	reading := m.reading()
+	reading.ProtectsNew = true
+	m.ledger.Observe(reading)
+	if m.ledger.Borrowed != 1 {
+		m.fail(t, 1, "the backfill is not borrowed")
+	}
+}
+
+func TestAReadingThatShowsALaunchIsLaterThanAnEarlierFall(t *testing.T) {
+	m := newModel(1)
+	m.autoscalerRemoves()
+	m.ledger.Observe(m.reading())
+	m.rollerLaunches()
+	m.autoscalerAdds()
+	if _, current := m.ledger.Observe(m.reading()); !current {
+		m.fail(t, 1, "the reading is taken for one from before the fall")
+	}
+}

@@ -61,7 +61,7 @@ func (l *Ledger) Observe(r Reading) (arrived []cloud.InstanceID, current bool) {
 // a reset has had the instance scaled in before it could be protected.
 func (l *Ledger) noteUndone(r Reading, listed map[cloud.InstanceID]bool) {
 	for id, change := range l.Recent {
-		exposed := !change.Gone && !listed[id] && !slices.Contains(r.Protected, id)
+		exposed := !change.Gone && !listed[id] && !r.ProtectsNew && !slices.Contains(r.Protected, id)
 		lower := r.At.After(change.At) && r.Desired < l.Expected
 		change.Undone = exposed && (change.Undone || lower && slices.Contains(r.Added, id))
 		l.Recent[id] = change

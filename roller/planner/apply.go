@@ -45,7 +45,7 @@ func Apply(plan *GroupPlan, a Answers, s *settings.Settings) (*journal.Journal, 
 	case a.Raise == nil:
 		j.Ledger.Raised()
 		told = append(told, tell(raised, "raised the desired capacity of %s from %d to %d", a.Group, raise.From, raise.To))
-	case errors.Is(a.Raise, cloud.ErrRefused):
+	case errors.Is(a.Raise, cloud.ErrRefused) && !j.Ledger.Raise.Repeated:
 		j.Extras = j.ExtrasWhere(func(e *journal.Extra) bool { return e.State != journal.Awaited || !e.Since.Equal(j.Ledger.Raise.At) })
 		j.Ledger.RaiseRefused()
 	}

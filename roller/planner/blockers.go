@@ -146,13 +146,10 @@ func (m *member) roomBlocker() Blocker {
 	}
 	g := m.source()
 	zone, why := m.launchZone()
-	if g.spareIn(zone) != nil {
-		return noDestination(m.wouldFit(zone))
-	}
 	if !why.Holds() && !g.roomWillFree(m) && !g.returningSpares() {
 		why = g.overLimit(m, zone, 1)
 	}
-	if why.Holds() {
+	if why.Holds() && g.spareIn(zone) == nil {
 		return Blocker{Reason: why}
 	}
 	if refusal := m.wouldFit(zone); refusal != nil {

@@ -53,6 +53,13 @@ func (g *group) guard() {
 	}
 }
 
+func (g *group) claimNew() {
+	if g.journal.Guards.New != nil {
+		instances := lo.Map(g.Instances, func(i cloud.Instance, _ int) cloud.Instance { return g.byID[i.ID].Instance }) // the retired are Leaving
+		guards.ClaimNew(&g.journal.Guards, instances, g.ReadAt.Add(-g.lag()))
+	}
+}
+
 // justJoined reports whether pods can land on an extra that the last reading came too early to protect.
 func (g *group) justJoined(extra *journal.Extra) bool {
 	m, node := g.byID[extra.Instance], g.cluster.NodeOf(cluster.Machine(extra.Instance))

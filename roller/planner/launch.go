@@ -144,10 +144,10 @@ func (g *group) mayBorrow(extra journal.Extra) reason.Wait {
 		return reason.Booting.Because("the first node of revision %s has yet to prove usable", g.Revision).Wait()
 	case j.Ledger.Live() > g.promised() && j.HasExtra(anotherStep):
 		return reason.Queued.Because("%s holds more instances than it desires, until the steps in flight have ended", g.ID).Wait()
-	case !g.raises():
+	case !g.raises() && (len(j.Extras)+len(j.Retired) > 0 || !g.Backfills()):
 		return reason.Wait{}
 	}
-	// A raise has no compare-and-set.
+	// A raise has no compare-and-set. And a group at rest is seldom read, so what others did there has yet to be booked.
 	return g.freshRead()
 }
 
@@ -165,6 +165,10 @@ func (g *group) borrow(extra journal.Extra) {
 
 func (g *group) raiseTo(size cloud.Units) {
 	g.journal.Ledger.AskRaise(size-g.promised(), g.now)
+	g.sendRaise()
+}
+
+func (g *group) sendRaise() {
 	g.out.Raise = &Raise{From: g.desired(), To: g.desired() + g.journal.Ledger.Raise.Units}
 }
 
@@ -173,8 +177,15 @@ func (g *group) sendLaunches() {
 	if g.backingOff() {
 		return
 	}
+	// For as long as a raise is in doubt, an autoscaler's would pass for it.
+	ledger := &g.journal.Ledger
+	inDoubt := ledger.Raise.Units > 0 && !ledger.Raise.Repeated && g.out.Raise == nil
+	if inDoubt && g.fresh && g.Scaling.Desired == ledger.Expected && !g.hold.Holds() {
+		ledger.RepeatRaise(g.now)
+		g.sendRaise()
+	}
 	// Without this, AWS would scale in an instance that the group keeps, or has paid for twice.
-	if owed := -g.journal.Ledger.Borrowed; owed > 0 && g.out.Raise == nil && len(g.out.Terminations) == 0 {
+	if owed := -ledger.Borrowed; owed > 0 && g.out.Raise == nil && len(g.out.Terminations) == 0 {
 		wait := g.freshRead()
 		g.await(wait)
 		if !wait.Holds() {

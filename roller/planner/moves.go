@@ -71,10 +71,10 @@ func (s *step) concludeMoves() {
 			}
 			g.recordDowntime(move)
 			return true
-		case !g.overdue(move.Gone) && (!move.Superseded || !g.downOnOutdated(move)):
+		case !g.overdue(move.Gone) && (!move.Superseded || !g.downOnOutdated(move, time.Time{})):
 			return false
 		}
-		s.Harmful, halts = true, halts || !move.Superseded
+		s.Harmful, halts = true, halts || !move.Superseded && !g.downOnOutdated(move, g.journal.Roll.Started)
 		g.noteHarm(move)
 		return true
 	})
@@ -83,11 +83,12 @@ func (s *step) concludeMoves() {
 	}
 }
 
-// downOnOutdated reports whether the move's workload waits on a node that itself has to go.
-func (g *group) downOnOutdated(move *journal.Move) bool {
+// downOnOutdated reports whether the move's workload waits on a node that itself has to go, and joined after that time.
+// One that has joined during the roll is of a revision that has been given up.
+func (g *group) downOnOutdated(move *journal.Move, joined time.Time) bool {
 	return slices.ContainsFunc(g.pass.workloads.Named(move.Workload).Unready, func(pod *cluster.Pod) bool {
 		m := g.pass.members[pod.Node]
-		return m != nil && m.outdated != "" && pod.Node != move.From
+		return m != nil && m.outdated != "" && pod.Node != move.From && m.node.Object.CreationTimestamp.After(joined)
 	})
 }
 

@@ -205,7 +205,7 @@ func (m *member) backlog(zone cluster.Zone) Blocker {
 	case m.fitsNow() != nil:
 		why = reason.NoDestination.
 			Because("the pods of %s have no room, and Pending pods such as %s would take any node launched for them", m, pod.Key())
-	case g.raises() && g.raisesToReach(zone) > 1:
+	case g.raises() && g.raisesToReach(zone) > 1 && g.spareIn(zone) == nil:
 		why = reason.NoDestination.
 			Because("%s may launch in other zones before %s, and Pending pods such as %s would keep those nodes", g.ID, zone, pod.Key())
 	default:

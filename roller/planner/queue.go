@@ -25,12 +25,11 @@ const (
 func (g *group) fillQueue() {
 	g.queue = lo.Filter(g.members, func(m *member, _ int) bool { return m.outdated != "" && m.step == nil && m.extra() == nil })
 	for _, m := range g.queue {
-		m.blocker = Blocker{Reason: m.setback()}
 		if !g.hold.Holds() {
-			m.blocker.Reason = cmp.Or(m.unapproved(), m.blocker.Reason)
+			m.blocker.Reason = m.unapproved()
 		}
 		if !m.blocker.Holds() {
-			m.blocker = m.podsBlocker()
+			m.blocker = cmp.Or(m.podsBlocker(), Blocker{Reason: m.setback()})
 		}
 	}
 	slices.SortFunc(g.queue, func(a, b *member) int {

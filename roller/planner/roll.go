@@ -14,7 +14,6 @@ import (
 	"zoneroller/internal/history"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/capacity"
-	"zoneroller/roller/guards"
 	"zoneroller/roller/journal"
 )
 
@@ -22,7 +21,7 @@ import (
 func (g *group) openRoll() {
 	j := g.journal
 	g.rebuildJournal()
-	guards.ClaimNew(&j.Guards, g.Instances, g.ReadAt.Add(-g.lag()))
+	g.claimNew()
 	if j.Halt != nil && j.Halt.Resumes != g.order.Resumes {
 		j.Halt = nil
 		g.report(tell(rollResumed, "an operator lifted the halt"))

@@ -42,8 +42,10 @@ func (m *member) removalBlocker() Blocker {
 }
 
 // blockedAnyway reports whether the queue would hold the node until someone makes room. A setback would hold it longer.
+// A step that has launched takes one all the same, since the return of its spares would let it start again.
 func (s *step) blockedAnyway(obstacle reason.Code) bool {
-	return (s.Purpose == journal.Remove || s.Purpose == journal.Transfer && obstacle == reason.AtMaximum) && s.old.roomBlocker().Holds()
+	return (s.Purpose == journal.Remove || s.Purpose == journal.Transfer && obstacle == reason.AtMaximum) &&
+		len(s.extras()) == 0 && s.old.roomBlocker().Holds()
 }
 
 // homeless yields each of the pods that keep a node from moving or being removed, where a proof names only the first.

@@ -121,7 +121,7 @@ func (m *member) keepIfNeeded(why reason.Reason) {
 	case g.receives() && m.mayKeep() && m.outdated == "":
 		m.keep()
 	case !g.lasted(extra.NeededSince, g.lag()) || !g.current:
-	case why.Code == reason.MemberDown || len(g.served()) > 0 || g.returningSpares():
+	case why.Code == reason.MemberDown || len(g.served()) > 0 || g.aboutToStart || g.returningSpares():
 		m.blocker.Reason = why
 	case m.mayKeep() && !m.anotherCanGo():
 		m.keepBecause(why.Message)

@@ -57,7 +57,7 @@ func (s *Snapshot) badOrders() reason.Reason {
 }
 
 func (g *group) warnings() []reason.Reason {
-	warnings := append(slices.Concat(g.Warnings, g.limitsAhead()), g.settings.AgeHold)
+	warnings := append(slices.Concat(g.Warnings, g.limitsAhead(), g.stuckOrphans()), g.settings.AgeHold)
 	if g.ordersAhead() {
 		warnings = append(warnings, reason.BadOrder.
 			Because("the nodes of %s are to be replaced through %s, which is in the future, so none is", g.ID, g.order.ReplaceThrough.Format(time.RFC3339)).
@@ -92,6 +92,19 @@ func (g *group) warnings() []reason.Reason {
 			Fix("it is returned when it comes; or lower desired capacity by %d", owed.Units))
 	}
 	return lo.Compact(warnings)
+}
+
+// stuckOrphans names the pods that keep a moved workload down, although their node has gone.
+func (g *group) stuckOrphans() (warnings []reason.Reason) {
+	for _, node := range slices.Sorted(maps.Keys(g.cluster.Orphans)) {
+		for _, pod := range g.cluster.Orphans[node] {
+			if g.stuck(pod) && len(pod.Finalizers) > 0 && g.journal.Roll != nil && slices.Contains(g.down(), g.pass.workloads.ID(pod)) {
+				warnings = append(warnings, reason.PodStuck.Because("pod %s has not ended, although its node %s is gone", pod.Key(), node).
+					Fix("see to the controller behind its finalizer %s", pod.Finalizers[0]))
+			}
+		}
+	}
+	return warnings
 }
 
 // lost finds the nodes that someone else is terminating with pods on them.

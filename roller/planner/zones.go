@@ -159,8 +159,9 @@ func (g *group) rebalance() {
 	}
 	counts, to := g.zoneCounts(), g.emptiestFirst()[0]
 	m, found := lo.Find(g.members, func(m *member) bool {
-		return m.node != nil && counts[m.Zone] >= counts[to]+2 && !m.load().zonal && !m.purpose.Shrinks() &&
-			!cmp.Or(g.shortage(to), m.setback(), m.podsBlocker().Reason, g.overLimit(m, to, 1)).Holds() && m.wouldFit(to) == nil
+		return m.node != nil && counts[m.Zone] >= counts[to]+2 && !m.load().zonal && m.outdated == "" &&
+			!cmp.Or(g.shortage(to), m.setback(), m.podsBlocker().Reason, g.overLimit(m, to, 1)).Holds() &&
+			m.wouldFit(to) == nil && !m.backlog(to).Holds()
 	})
 	if found {
 		m.begin(journal.Rebalance, "moving %s to %s, to even out the zones", m, to).advance(journal.Launching)

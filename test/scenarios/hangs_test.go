@@ -62,6 +62,19 @@ var _ = add("stuck-terminating", embeddedOnly, func(w *world.World) {
 	w.Finish()
 })
 
+var _ = add("stuck-pod-outlives-its-node", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a)
+	w.StatefulSet("ledger", []string{a})
+	w.Settle()
+	release := w.HoldPod(w.Pods("ledger")[0])
+	w.Begin()
+	awaitEviction(w)
+	w.Lose(g.Instances[0])
+	awaitAdvice(w, "PodStuck", "default/ledger-0", world.Finalizer)
+	release()
+	w.Await("it is back", w.Healthy)
+})
+
 // The step waits for the denied eviction, which says nothing of the workload that is down.
 var _ = add("stuck-beside-a-denial", embeddedOnly, func(w *world.World) {
 	w.Group("general", a)

@@ -155,6 +155,23 @@ var _ = add("bad-nodes-go-first", embeddedOnly, func(w *world.World) {
 	expectNeverHalted(w)
 })
 
+// The drain that is under way goes on after the fix, and its pods still land on the bad node.
+var _ = add("fix-in-mid-drain", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a)
+	w.Deployment("web", 2)
+	w.Settle()
+	denial := "not yet"
+	w.Webhook(func(*core.Pod) string { return denial })
+	g.StartsNoPods(g.Release())
+	w.Start()
+	w.Await("the node is cordoned", func() bool { return len(w.Cordoned()) > 0 })
+	g.Release()
+	w.Says("RollRetargeted")
+	denial = ""
+	w.Finish()
+	expectNeverHalted(w)
+})
+
 // The way back halts nothing, and the node that the pod is stuck on cannot go.
 var _ = add("rollback-is-blocked", embeddedOnly, func(w *world.World) {
 	g, bad := ontoABadImage(w)

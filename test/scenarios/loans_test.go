@@ -85,3 +85,52 @@ var _ = add("spread-needs-the-overshoot", embeddedOnly, func(w *world.World) {
 	w.Finish()
 	w.Expect(w.AWS.Launched <= 6, "one round of raises is enough, not %d instances", w.AWS.Launched)
 })
+
+// While a raise is in doubt, an autoscaler's own would pass for it.
+var _ = add("unanswered-raise-is-repeated", embeddedOnly, func(w *world.World) {
+	w.Env["ROLLER_STALL_TIMEOUT"] = "1m"
+	g := w.Group("general", a)
+	g.MixesSpot, g.Max = true, 8
+	w.Deployment("web", 1)
+	w.Intercept = func(r world.Request) world.Fate {
+		if r.Action != "SetDesiredCapacity" {
+			return world.Delivered
+		}
+		w.Intercept = nil
+		w.After(30*time.Second, func() { g.Scale(1) })
+		return world.Unavailable
+	}
+	w.Begin()
+	w.Await("the autoscaler adds a node", func() bool { return g.Want.Desired == 2 })
+	w.Finish()
+})
+
+// A group that waits is seldom read. Beside a launch, the removal of its newest node would look like a reset.
+var _ = add("scale-down-just-before-the-first-launch", embeddedOnly, func(w *world.World) {
+	w.Env["ROLLER_STALL_TIMEOUT"], w.Env["ROLLER_INTERVAL"] = "1m", "20s"
+	w.Timing.Boot = 20 * time.Second
+	first, g := w.Group("first", a), w.Group("general", a)
+	first.Tags["zoneroller/priority"], g.LaunchHook = "1", 25*time.Second
+	w.Env["ROLLER_READY_TIMEOUT"] = "1m"
+	w.Begin()
+	awaitReplacement(w, first)
+	g.Scale(1)
+	w.Await("a node is cordoned", func() bool { return len(w.Cordoned()) > 0 })
+	g.Scale(-1)
+	w.Lose(g.Instances[1])
+	w.Finish()
+})
+
+// Each node launched to even the zones out would go to the backlog, and be kept.
+var _ = add("backlog-and-uneven-zones", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a)
+	g.MayGrow, g.Max, w.Limits.Unschedulable = true, 10, time.Hour
+	w.StatefulSet("db", []string{a}, world.CPU("1"))
+	w.Begin()
+	awaitReplacement(w, g)
+	w.Deployment("batch", 20, world.CPU("3500m"))
+	w.Want("batch", 0)
+	w.Sleep(10 * time.Minute)
+	expectLaunchCount(w, 1)
+	w.Expect(advised(w, "NoDestination", "default/batch"), "the roll names the pods that are in its way")
+})

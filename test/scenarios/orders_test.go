@@ -148,3 +148,20 @@ var _ = add("bad-orders-change-nothing", embeddedOnly, func(w *world.World) {
 		w.Expect(result.Code == 1 && result.Stdout == "", "%v exits with 1 while the cluster is out of reach, not %d", args, result.Code)
 	}
 })
+
+var _ = add("uncordon-while-paused", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a)
+	w.Deployment("web", 3, world.StartsIn(2*time.Second))
+	w.MaxUnavailable("web", "1")
+	w.Settle()
+	node := g.Instances[0].Node
+	w.Cordon(node, true)
+	w.Begin()
+	awaitEviction(w)
+	succeeds(w, "pause", "general")
+	w.Cordon(node, false)
+	w.Sleep(aWhile)
+	w.Expect(len(w.Cordoned()) == 0, "a paused roll cordons nothing")
+	succeeds(w, "resume", "general")
+	w.Finish()
+})

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ const (
 	loanRemoved     pardon = "loan-removed"
 	likeScaleDown   pardon = "like-scale-down"
 	decrementedBoth pardon = "repaid-twice"
+	twinRemovals    pardon = "twin-removals"
 )
 
 var excuses = map[pardon]string{
@@ -41,6 +43,7 @@ var excuses = map[pardon]string{
 	loanRemoved:     "an autoscaler removed a new instance that passed for a borrowed one, so the group ends on the large side",
 	likeScaleDown:   "desired capacity fell as an instance that was not borrowed went, which is just what a scale-down looks like",
 	decrementedBoth: "a reset and the roller's decrement fell between two reads",
+	twinRemovals:    "someone else took the instance whose termination had had no answer, which looks like that and a scale-up",
 }
 
 // readEvery is how often the roller reads a group that is rolling.
@@ -174,6 +177,9 @@ func (r *roll) watchPardons() {
 		if r.unproved(g) < 0 && (by == account.ScaleIn && g.strangers || by == account.Outsider) {
 			g.doubt(likeScaleDown, -1)
 		}
+		if by == account.Outsider && r.askedToTerminate(i) {
+			g.doubt(twinRemovals, 1)
+		}
 		if by == account.Outsider || by == account.ScaleIn && r.takenByReset(i) {
 			r.Disturb()
 			r.noteLoss(i)
@@ -183,6 +189,13 @@ func (r *roll) watchPardons() {
 		if time.Since(r.robbedAt) < time.Second+r.WatchLag {
 			r.rob(p)
 		}
+	})
+}
+
+// askedToTerminate reports whether the roller has set about terminating a running instance, and cannot know yet that it failed.
+func (r *roll) askedToTerminate(i *account.Instance) bool {
+	return slices.ContainsFunc(r.Log, func(line world.Line) bool {
+		return line.Event == "Terminating" && line.Instance == i.ID && r.unread(line.At.Add(stallTimeout))
 	})
 }
 

@@ -28,8 +28,20 @@ func (g *Group) Limit(least, most int) {
 func (g *Group) Sheds(ordered func(*account.Instance) bool) {
 	w := g.world
 	w.Retarget()
+	lost := map[string]*account.Instance{}
 	w.OnTermination(func(i *account.Instance, by account.Actor) {
-		if i.Group == g.Group && by == account.Caller && ordered(i) {
+		switch {
+		case i.Group != g.Group || !ordered(i):
+		case by == account.Caller:
+			g.Want.Desired = max(g.Want.Desired-i.Weight(), 0)
+		default:
+			lost["InstanceId="+i.ID+" ShouldDecrementDesiredCapacity=true"] = i
+		}
+	})
+	// The order is carried out just as well if someone else has begun to terminate the instance.
+	w.OnWrite(func(r Request) {
+		if i := lost[r.Object]; i != nil {
+			delete(lost, r.Object)
 			g.Want.Desired = max(g.Want.Desired-i.Weight(), 0)
 		}
 	})
