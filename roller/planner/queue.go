@@ -122,7 +122,8 @@ func (g *group) startSteps() {
 	}
 	if !g.raises() || !g.returningSpares() {
 		// A step that has to wait for another holds its slot idle, so such nodes are taken last.
-		g.startWhere(func(m *member) bool { return g.freeSlots() > 0 && !m.contends() })
+		scarce := g.turnsAreScarce()
+		g.startWhere(func(m *member) bool { return g.freeSlots() > 0 && !m.contends(scarce) })
 		g.startWhere(func(*member) bool { return g.freeSlots() > 0 })
 	}
 	g.aboutToStart = g.aboutToStart || g.returningSpares()
@@ -190,9 +191,16 @@ func (m *member) mustWaitForRoom() bool {
 	return m.group.spareIn(zone) == nil && m.group.overLimit(m, zone, 1).Holds()
 }
 
-// contends reports whether the node would wait for the steps in flight. It may be next after another group's zone,
-// or the turn would lie unused for a boot each time that it passed between groups.
-func (m *member) contends() bool {
+// turnsAreScarce reports whether the nodes with zonal volumes, at one zone in each round of boots, would take half as long
+// again as the queue.
+func (g *group) turnsAreScarce() bool {
+	zonal := func(m *member) bool { return !m.blocker.Holds() && m.load().zonal }
+	return lo.SumBy(g.pass.groups, func(other *group) int { return lo.CountBy(other.queue, zonal) }) > 3*len(g.queue)/2
+}
+
+// contends reports whether the node would wait for the steps in flight. Where turns are scarce, it may boot beside
+// another group's zone, or the turn would lie unused for a while each time that it passed between groups.
+func (m *member) contends(scarce bool) bool {
 	if len(m.load().quorums) == 0 {
 		return false
 	}
@@ -203,7 +211,9 @@ func (m *member) contends() bool {
 		other := s.old.load()
 		return lo.Some(other.quorums, m.load().quorums) || other.zonal && m.load().zonal && s.Zone != m.Zone
 	})
-	return slices.ContainsFunc(ahead, func(s *step) bool { return s.group == m.group || s.Zone != ahead[0].Zone })
+	return slices.ContainsFunc(ahead, func(s *step) bool {
+		return s.group == m.group || s.Zone != ahead[0].Zone || s.Phase == journal.Launching && !scarce
+	})
 }
 
 // goesAfter names an outdated node that has to go before this one, and is still to be waited for.
