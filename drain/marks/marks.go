@@ -119,7 +119,7 @@ func Excluded(node *corev1.Node) bool {
 
 // AtLaunch returns the annotations that keep a node from its first moment, with their record.
 func AtLaunch(owner string, group cloud.GroupID, keep cloud.KeepAnnotation) map[string]string {
-	return lo.FromPtr(Set(&corev1.Node{}, owner, Wanted{Group: group, Keep: keep})).Annotations
+	return lo.FromPtr(Reader{}.Set(&corev1.Node{}, owner, Wanted{Group: group, Keep: keep})).Annotations
 }
 
 // Change is a node before and after Set.
@@ -144,8 +144,8 @@ func (c Change) String() string {
 
 // Set returns the node with exactly these marks of the owner's and all of anyone else's. It returns nil when the
 // node has them already, and when its record cannot be read or is another installation's.
-func Set(node *corev1.Node, owner string, want Wanted) *corev1.Node {
-	record, err := Read(node)
+func (r Reader) Set(node *corev1.Node, owner string, want Wanted) *corev1.Node {
+	record, err := r.Read(node)
 	if err != nil || record.Owner != "" && record.Owner != owner {
 		return nil
 	}

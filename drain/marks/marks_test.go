@@ -15,7 +15,7 @@ import (
 )
 
 func mark(node *corev1.Node, want Wanted) *corev1.Node {
-	return lo.CoalesceOrEmpty(Set(node, "kube-system", want), node)
+	return lo.CoalesceOrEmpty((Reader{}).Set(node, "kube-system", want), node)
 }
 
 func TestAnySequenceOfMarksIsUndoneExactly(t *testing.T) {
@@ -42,7 +42,7 @@ func TestAnySequenceOfMarksIsUndoneExactly(t *testing.T) {
 			node = mark(node, want)
 			if want.Cordon && !node.Spec.Unschedulable || want.Exclude && !Excluded(node) ||
 				want.Keep != "" && node.Annotations[string(want.Keep)] != "true" ||
-				Steered(node) != (want.Steer != "") || Set(node, "kube-system", want) != nil {
+				Steered(node) != (want.Steer != "") || (Reader{}).Set(node, "kube-system", want) != nil {
 				t.Fatalf("wanted %+v, and got %+v", want, node)
 			}
 		}
@@ -63,7 +63,7 @@ func TestAValueThatSomeoneChangedStays(t *testing.T) {
 func TestARecordThatIsNotOursIsLeftAlone(t *testing.T) {
 	for _, record := range []string{`{"version":2}`, `{"version":1,"own`, `{}`, `{"version":1,"owner":"other","cordon":true}`} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{Annotation: record}}}
-		if changed := Set(node, "kube-system", Wanted{Avoid: true}); changed != nil {
+		if changed := (Reader{}).Set(node, "kube-system", Wanted{Avoid: true}); changed != nil {
 			t.Errorf("%s became %v", record, changed.Annotations)
 		}
 	}

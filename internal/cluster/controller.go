@@ -131,3 +131,16 @@ func (s *State) SizeOf(namespace string, c Controller) (size Size, known bool) {
 	size, known = s.scales[family{namespace, c}]
 	return size, known
 }
+
+// NamespacesRefusingPods returns those in which SizeOf may have a Failure.
+func (s *State) NamespacesRefusingPods() map[string]bool {
+	namespaces := map[string]bool{}
+	for owner, sets := range s.replicaSets {
+		for _, set := range sets {
+			if set.value.Failure != "" {
+				namespaces[owner.namespace] = true
+			}
+		}
+	}
+	return namespaces
+}

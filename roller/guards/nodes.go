@@ -23,6 +23,7 @@ type Node struct {
 // Mark compares every node with the marks that it should have. That also sweeps up what an earlier process left.
 func Mark(nodes []*cluster.Node, owner string, wanted map[types.NodeName]Node, mayMark func(*cluster.Node) bool) []marks.Change {
 	var urgent, routine []marks.Change
+	records := marks.Reader{}
 	for _, node := range nodes {
 		want, wants := wanted[node.Name]
 		list := &routine
@@ -32,7 +33,7 @@ func Mark(nodes []*cluster.Node, owner string, wanted map[types.NodeName]Node, m
 		if len(*list) >= maxMarks || want.Leave || !wants && !marks.Marked(node.Object) {
 			continue
 		}
-		if to := marks.Set(node.Object, owner, want.Wanted); to != nil && mayMark(node) {
+		if to := records.Set(node.Object, owner, want.Wanted); to != nil && mayMark(node) {
 			*list = append(*list, marks.Change{From: node.Object, To: to})
 		}
 	}

@@ -4,16 +4,23 @@ package health
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/operators"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/journal"
 )
 
-// Workloads is every workload of one snapshot. Pods are counted on first use, so that an idle pass costs little.
+// Workloads is every workload of one snapshot. A workload's pods are counted on first use, so that a pass
+// costs little for those that it does not move.
 type Workloads struct {
 	cluster *cluster.State
 	byID    map[journal.Workload]*Workload
+	// uncounted holds the pods of the stateless workloads that nobody has asked about.
+	uncounted map[journal.Workload][][]*cluster.Pod
+	// troubled holds the namespaces with a workload that is harmed, or cannot create pods.
+	troubled map[string]bool
 	// unplaced holds the moves whose successor has no node, with the pod that stands for it, if there is one.
 	unplaced map[*journal.Move]*cluster.Pod
 }
@@ -34,9 +41,8 @@ type Workload struct {
 	Released int
 	// Terminating counts pods that are shutting down.
 	Terminating int
-	// Harmed is for the caller to set, when the workload has not recovered from a move that is no longer watched.
-	Harmed bool
 
+	harmed      bool
 	bound       int
 	controllers []cluster.Controller
 	// size is what Wants has answered.
@@ -46,7 +52,7 @@ type Workload struct {
 
 // Of returns the workloads of a cluster.
 func Of(state *cluster.State) *Workloads {
-	return &Workloads{cluster: state, unplaced: map[*journal.Move]*cluster.Pod{}}
+	return &Workloads{cluster: state, troubled: state.NamespacesRefusingPods(), unplaced: map[*journal.Move]*cluster.Pod{}}
 }
 
 // ID is zero for a pod that nothing will recreate, or whose successor nobody waits for.
@@ -59,6 +65,10 @@ func (ws *Workloads) ID(pod *cluster.Pod) journal.Workload {
 			return journal.Workload{Namespace: pod.Namespace, Kind: "quorum", Name: quorum}
 		}
 	}
+	return controllerOf(pod)
+}
+
+func controllerOf(pod *cluster.Pod) journal.Workload {
 	if pod.Controller.Kind == "" {
 		return journal.Workload{}
 	}
@@ -74,17 +84,37 @@ func (ws *Workloads) Named(id journal.Workload) *Workload {
 		return &Workload{}
 	}
 	if ws.byID == nil {
-		ws.byID = map[journal.Workload]*Workload{}
-		for _, siblings := range ws.cluster.Siblings() {
-			ws.count(siblings)
-		}
+		ws.index()
 	}
 	w := ws.byID[id]
 	if w == nil {
 		w = &Workload{ID: id}
 		ws.byID[id] = w
+		for _, siblings := range ws.uncounted[id] {
+			ws.count(siblings)
+		}
 	}
 	return w
+}
+
+// index counts the pods that may be stateful at once, since only a look at each tells its quorum.
+func (ws *Workloads) index() {
+	ws.byID, ws.uncounted = map[journal.Workload]*Workload{}, map[journal.Workload][][]*cluster.Pod{}
+	stateful, stateless := lo.FilterReject(ws.cluster.Siblings(), func(siblings []*cluster.Pod, _ int) bool {
+		return len(siblings[0].Claims) > 0 || siblings[0].StatefulSetMember()
+	})
+	for _, siblings := range stateless {
+		id := controllerOf(siblings[0])
+		ws.uncounted[id] = append(ws.uncounted[id], siblings)
+	}
+	for _, siblings := range stateful {
+		ws.count(siblings)
+	}
+}
+
+// NoteHarm says that the workload has not recovered from a move that is no longer watched.
+func (ws *Workloads) NoteHarm(id journal.Workload) {
+	ws.Named(id).harmed, ws.troubled[id.Namespace] = true, true
 }
 
 func (ws *Workloads) count(pods []*cluster.Pod) {
@@ -151,10 +181,11 @@ func (ws *Workloads) sumSizes(w *Workload) (total cluster.Size, known bool) {
 // quorum is down, or moves have left it no other. Pods that share a volume go down together, and a pod that is down
 // already has nothing to lose.
 func (ws *Workloads) MustStay(pod *cluster.Pod) reason.Reason {
-	if !pod.Ready {
+	stateful := ws.cluster.Stateful(pod)
+	if !pod.Ready || !stateful && !ws.troubled[pod.Namespace] {
 		return reason.Reason{}
 	}
-	w, stateful := ws.Owning(pod), ws.cluster.Stateful(pod)
+	w := ws.Owning(pod)
 	down := func(peer string) reason.Reason {
 		return reason.MemberDown.Because("pod %s has to stay up, because %s of %s is not Ready", pod.Key(), peer, w.ID).
 			Fix("repair that member, or scale it away")
@@ -170,7 +201,7 @@ func (ws *Workloads) MustStay(pod *cluster.Pod) reason.Reason {
 			Fix("remove what refuses its pods")
 	case stateful && w.Pods()+w.Terminating < size.Replicas:
 		return down("a member that has no pod")
-	case w.Harmed && w.Ready == 1:
+	case w.harmed && w.Ready == 1:
 		return reason.MemberDown.
 			Because("pod %s has to stay up, as the last Ready pod of %s, which has not recovered from a move", pod.Key(), w.ID).
 			Fix("repair its other pods, or scale them away")

@@ -3,33 +3,39 @@ package placement
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
 
-// domains is a set of topology domains: values by key.
-type domains map[string]map[string]bool
+// domains is a set of topology domains. It has a key or two, and is asked about every node, so it is no map.
+type domains []keyedDomains
+
+type keyedDomains struct {
+	key    string
+	values map[string]bool
+}
 
 func (d *domains) add(key string, h *host) {
 	value, ok := h.label(key)
 	if !ok {
 		return
 	}
-	if *d == nil {
-		*d = domains{}
+	if d.of(key) == nil {
+		*d = append(*d, keyedDomains{key, map[string]bool{}})
 	}
-	if (*d)[key] == nil {
-		(*d)[key] = map[string]bool{}
-	}
-	(*d)[key][value] = true
+	d.of(key)[value] = true
+}
+
+func (d domains) of(key string) map[string]bool {
+	keyed, _ := lo.Find(d, func(keyed keyedDomains) bool { return keyed.key == key })
+	return keyed.values
 }
 
 func (d domains) contain(h *host) bool {
-	for key, values := range d {
-		if value, ok := h.label(key); ok && values[value] {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(d, func(keyed keyedDomains) bool {
+		value, ok := h.label(keyed.key)
+		return ok && keyed.values[value]
+	})
 }
 
 // attraction is where a pod's required affinity lets it go.
@@ -71,7 +77,7 @@ func (m *Model) attraction(r *resident) attraction {
 func (a *attraction) allows(h *host) bool {
 	for i := range a.terms {
 		key := a.terms[i].TopologyKey
-		if value, ok := h.label(key); !ok || !a.first && !a.domains[key][value] {
+		if value, ok := h.label(key); !ok || !a.first && !a.domains.of(key)[value] {
 			return false
 		}
 	}
@@ -105,9 +111,17 @@ func (m *Model) repulsion(r *resident, counts func(*resident) bool) (own, others
 			return
 		}
 		// Replicas repel each other, so the domain is mostly closed already.
-		if domain, _ := owner.host.label(term.TopologyKey); !own[term.TopologyKey][domain] && m.selects(owner, term, r) {
+		if domain, _ := owner.host.label(term.TopologyKey); !own.of(term.TopologyKey)[domain] && m.selects(owner, term, r) {
 			others.add(term.TopologyKey, owner.host)
 		}
 	})
 	return own, others
+}
+
+// repelledEverywhere spares a look at every node for a pod whose anti-affinity closes whole zones.
+func (f *fit) repelledEverywhere() bool {
+	return slices.ContainsFunc(f.repelled, func(d keyedDomains) bool {
+		nodes := func(value string) int { return len(f.m.nodes.labelled(d.key, []string{value}).hosts) }
+		return d.key != corev1.LabelHostname && lo.SumBy(lo.Keys(d.values), nodes) == len(f.m.hosts)
+	})
 }

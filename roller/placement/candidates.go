@@ -90,6 +90,7 @@ func (x *nodeIndex) byKind() [][]*host {
 // has cordoned. The others are counted by kind.
 func (f *fit) tally(strict bool, judge func(*host) verdict) map[verdict]int {
 	counts, hosts := map[verdict]int{}, f.m.candidates(f.r).hosts
+	f.shutOut = f.repelledEverywhere()
 	if len(hosts) > len(f.m.hosts)/2 {
 		countRuns(counts, f.m.hosts, judge)
 		return counts

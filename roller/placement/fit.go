@@ -52,6 +52,8 @@ type fit struct {
 	attraction           attraction
 	repelled, unwelcomed domains
 	spreads              []*spread
+	// shutOut, once set, says that repelled has every real node.
+	shutOut bool
 	// holders are the nodes on which other pods keep its ReadWriteOnce volumes.
 	holders []*host
 	// steered makes the roller's own taints count. A proof must not see them, or steering would undo its own cause.
@@ -146,7 +148,7 @@ func (f *fit) judgeNeighbours(h *host) verdict {
 	switch {
 	case !f.attraction.allows(h):
 		return verdict{cause: PodAffinity}
-	case f.repelled.contain(h):
+	case f.shutOut && !h.predicted, f.repelled.contain(h):
 		return verdict{cause: PodAntiAffinity}
 	case f.unwelcomed.contain(h):
 		return verdict{cause: OthersAntiAffinity}

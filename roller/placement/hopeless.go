@@ -99,7 +99,7 @@ func (s *survey) refuse(pod *cluster.Pod, drained *host, predicted []*cluster.No
 
 // lasts reports whether a cause would still hold once the pods of another node had left that node.
 func (s *survey) lasts(cause Cause) bool {
-	byHost := func(d domains) bool { return len(d) == 1 && d[corev1.LabelHostname] != nil }
+	byHost := func(d domains) bool { return len(d) == 1 && d.of(corev1.LabelHostname) != nil }
 	switch cause {
 	case cordoned, notReady, tainted, unselected, VolumeAffinity, noDriver, portTaken, insufficient, tooManyVolumes:
 		return true

@@ -77,6 +77,8 @@ type resident struct {
 	moved bool
 	// followed is true when a proof needs the pod to stay where it is.
 	followed bool
+	// repelled is set for a Pending pod whose anti-affinity closes every zone that has a node.
+	repelled *domains
 	promise  *promise
 	needs    *needs
 }

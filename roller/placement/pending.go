@@ -33,7 +33,7 @@ func (m *Model) Backlog(node *cluster.Node, except func(*cluster.Pod) bool) *clu
 			if h == nil {
 				h = m.addPredicted(node)
 			}
-			if m.mightTake(h, r) && m.fit(r, nil).schedulable(h) {
+			if !lo.FromPtr(r.repelled).contain(h) && m.mightTake(h, r) && m.fit(r, nil).schedulable(h) {
 				return r.listed
 			}
 			break
@@ -82,6 +82,10 @@ func (m *Model) seatReplicas(replicas []*resident) {
 	for at, refused := 0, 0; len(replicas) > 0 && refused < len(hosts); {
 		if !f.schedulable(hosts[at]) {
 			at, refused = (at+1)%len(hosts), refused+1
+			if refused == fewNodes && f.repelledEverywhere() {
+				replicas[0].repelled = &f.repelled
+				return
+			}
 			continue
 		}
 		m.seat(replicas[0], hosts[at])

@@ -60,7 +60,8 @@ func (m *member) podsBlockers(yield func(Blocker) bool) {
 	}
 	for _, pod := range m.load().pods {
 		// A member that the roller took down is a wait, not a block.
-		if len(g.pass.workloads.Owning(pod).Moves) == 0 && !g.consent.Awaited(pod) && !yield(Blocker{g.pass.workloads.MustStay(pod), pod}) {
+		why := g.pass.workloads.MustStay(pod)
+		if why.Holds() && len(g.pass.workloads.Owning(pod).Moves) == 0 && !g.consent.Awaited(pod) && !yield(Blocker{why, pod}) {
 			return
 		}
 	}

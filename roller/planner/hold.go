@@ -151,14 +151,16 @@ func (g *group) outsideWindow() reason.Wait {
 
 func (g *group) lowerPriority() reason.Wait {
 	for _, other := range g.pass.groups {
-		unfinished := other.outdatedLeft() > 0 || other.halt().Holds() ||
-			slices.ContainsFunc(other.steps, func(s *step) bool { return s.Purpose != journal.Return })
-		if other.policy.Priority > g.policy.Priority && unfinished && other.order.Mode != orders.Abort {
+		if other.policy.Priority > g.policy.Priority && other.order.Mode != orders.Abort && other.unfinished() {
 			return reason.LowerPriority.Because("%s has a higher priority, and has not finished", other.ID).
 				Fix("see to that group, abort it, or change zoneroller/priority").Wait()
 		}
 	}
 	return reason.Wait{}
+}
+
+func (g *group) unfinished() bool {
+	return g.outdatedLeft() > 0 || g.halt().Holds() || slices.ContainsFunc(g.steps, func(s *step) bool { return s.Purpose != journal.Return })
 }
 
 // gateSince waits for nothing when a recent check, begun no earlier than since, found the gates open.

@@ -101,8 +101,9 @@ func (m *member) load() *load {
 	if m.cached != nil {
 		return m.cached
 	}
-	g, l := m.group, &load{}
-	for _, pod := range lo.FromPtr(m.node).Pods {
+	g, pods := m.group, lo.FromPtr(m.node).Pods
+	l := &load{pods: make([]*cluster.Pod, 0, len(pods))}
+	for _, pod := range pods {
 		if !pod.Movable() || m.step != nil && eviction.EndsWithNode(m.step.Step, pod) {
 			continue
 		}

@@ -39,7 +39,7 @@ func (p *pass) followMoves() {
 	})
 	for _, g := range p.groups {
 		for _, harm := range lo.FromPtr(g.journal.Roll).Harmed {
-			p.workloads.Named(harm.Workload).Harmed = true
+			p.workloads.NoteHarm(harm.Workload)
 		}
 	}
 	p.pacer = eviction.NewPacer(eviction.Facts{

@@ -120,7 +120,7 @@ func (g *group) startSteps() {
 	if !g.seeking() && (!g.soaking() || g.freeSlots() > 0) {
 		g.startWhere(func(m *member) bool { return m.purpose == journal.Replace && g.spareIn(m.Zone) != nil })
 	}
-	if !g.raises() || !g.returningSpares() {
+	if g.freeSlots() > 0 && (!g.raises() || !g.returningSpares()) {
 		// A step that has to wait for another holds its slot idle, so such nodes are taken last.
 		scarce := g.turnsAreScarce()
 		g.startWhere(func(m *member) bool { return g.freeSlots() > 0 && !m.contends(scarce) })

@@ -29,10 +29,12 @@ type Karpenter struct {
 	// Removed names the nodes whose claims someone other than the roller has deleted.
 	Removed []string
 
-	world   *World
-	host    karpenterHost
-	class   classRef
-	pools   []*NodePool
+	world *World
+	host  karpenterHost
+	class classRef
+	pools []*NodePool
+	// decoded holds the claims that were last listed, since decoding them is much of a simulation's time.
+	decoded map[custom]NodeClaim
 	deleted map[string]bool // by claim: its deletion has been judged
 	adopted map[string]bool // by node: Karpenter's marks on it are known
 	nodes   map[string]bool // those with a kubelet
@@ -99,7 +101,16 @@ func (k *Karpenter) managed() []*NodePool {
 }
 
 func (k *Karpenter) claims() []NodeClaim {
-	return lo.Map(nodeClaims.List(k.world), func(raw custom, _ int) NodeClaim { return decodeClaim(raw) })
+	listed, earlier := nodeClaims.List(k.world), k.decoded
+	k.decoded = make(map[custom]NodeClaim, len(listed))
+	return lo.Map(listed, func(raw custom, _ int) NodeClaim {
+		claim, known := earlier[raw]
+		if !known {
+			claim = decodeClaim(raw)
+		}
+		k.decoded[raw] = claim
+		return claim
+	})
 }
 
 // runMachines plays the kubelet and the EBS driver for the nodes that Karpenter creates.
