@@ -36,6 +36,10 @@ type Ledger struct {
 	// Fell is when someone else was seen to have lowered it.
 	Fell time.Time `json:"fell,omitzero"`
 
+	// Doubted is when it seemed to rise just after an instance had gone. That reading may be from between someone
+	// else's termination and the roller's decrement, and then hides a surplus.
+	Doubted time.Time `json:"doubted,omitzero"`
+
 	// Raise and Terminations have been journalled, and not answered.
 	Raise        Write                      `json:"raise,omitzero"`
 	Terminations map[cloud.InstanceID]Write `json:"terminations,omitempty"`

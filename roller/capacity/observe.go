@@ -122,6 +122,9 @@ func (l *Ledger) bookChange(r Reading, live map[cloud.InstanceID]cloud.Units) {
 	fall := l.Expected - r.Desired
 	if fall < 0 {
 		l.Rose = r.At
+		if slices.ContainsFunc(slices.Collect(maps.Values(l.Recent)), func(c Change) bool { return c.Gone && !r.mustShow(c.At) }) {
+			l.Doubted = r.At
+		}
 		return
 	}
 	if fall > 0 {

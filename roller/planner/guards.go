@@ -113,7 +113,7 @@ func (g *group) releaseGuards() {
 			}
 		}
 	}
-	changes := guards.Release(*held, g.Group, uneven, g.excess() > 0)
+	changes := guards.Release(*held, g.Group, uneven, g.excess() > 0 || !g.shows(g.journal.Ledger.Doubted))
 	if wait := g.freshRead(); len(changes) > 0 && wait.Holds() {
 		g.await(wait)
 		return

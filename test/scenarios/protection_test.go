@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"zoneroller/test/alarm"
 	"zoneroller/test/kube"
 	"zoneroller/test/world"
 )
@@ -103,5 +104,26 @@ var _ = add("new-node-is-protected-as-it-joins", embeddedOnly, func(w *world.Wor
 	w.Await("the new node joins", func() bool { return len(kube.Nodes.List(w)) == 2 })
 	w.Sleep(time.Second)
 	w.Expect(g.Instances[1].Protected, "its instance is protected within a second")
+	w.Finish()
+})
+
+// Between the loss and the roller's decrement, the group looks as it would after a scale-up that followed the decrement.
+var _ = add("stale-read-hides-the-decrement", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a)
+	w.StatefulSet("db", []string{a})
+	old := g.Instances[0]
+	w.Begin()
+	w.Intercept = func(r world.Request) world.Fate {
+		if r.Action == terminateCall && old.Alive() {
+			w.AWS.Staleness = func() time.Duration { return 0 }
+			w.Lose(old)
+			g.Launch(b)
+			w.AWS.Advance(&alarm.Clock{})
+			lost := time.Now()
+			w.AWS.Staleness = func() time.Duration { return time.Since(lost) + time.Millisecond }
+			w.After(4*time.Second, func() { w.AWS.Staleness = nil })
+		}
+		return world.Delivered
+	}
 	w.Finish()
 })
