@@ -34,7 +34,7 @@ locals {
   shipped = jsondecode(file("${path.module}/../iam/${var.launch_instances ? "policy" : "policy-without-launch"}.json"))
 
   # Journals go in tags only outside Kubernetes.
-  unneeded = concat(["JournalInTags"], var.can_increase_max ? [] : ["RaiseMaximum"])
+  unneeded = concat(["JournalInTags"], var.can_increase_max || var.protect_new_instances ? [] : ["RaiseMaximum"])
 
   resources = {
     PassTheNodeRole = { Resource = var.node_role_arns }

@@ -53,8 +53,14 @@ variable "node_role_arns" {
   }
 }
 
+variable "protect_new_instances" {
+  description = "Grant UpdateAutoScalingGroup, so that a rolling group protects its instances at launch. IAM cannot limit it to that. With false, rolls go on with a warning."
+  type        = bool
+  default     = true
+}
+
 variable "can_increase_max" {
-  description = "Grant UpdateAutoScalingGroup, for ROLLER_CAN_INCREASE_MAX=true. IAM cannot limit it to the maximum size."
+  description = "Grant UpdateAutoScalingGroup, for ROLLER_CAN_INCREASE_MAX=true, even without protect_new_instances."
   type        = bool
   default     = false
 }

@@ -100,3 +100,35 @@ func TestAMaximumThatCannotBeRestored(t *testing.T) {
 		}
 	}
 }
+
+func TestAGroupThatIgnoresTheChangeIsAskedOnce(t *testing.T) {
+	var held journal.Guards
+	g := group()
+	g = apply(g, &held, guards.RaiseForNew(&held, g))
+	expect(t, guards.RaiseForNew(&held, g), "[]")
+	g.Scaling.ProtectsNew = true
+	expect(t, guards.RaiseForNew(&held, g), "[]")
+	g.Scaling.ProtectsNew = false
+	expect(t, guards.RaiseForNew(&held, g), "[protect new instances]")
+}
+
+func TestProtectionFromLaunchIsReleasedOnceInService(t *testing.T) {
+	var held journal.Guards
+	g := group()
+	g = apply(g, &held, guards.RaiseForNew(&held, g))
+	g.Instances[2].Protected = true
+	guards.ClaimNew(&held, g.Instances, time.Time{})
+	changes := guards.Release(held, g, false, false)
+	expect(t, changes, "[stop protecting new instances]")
+	g = apply(g, &held, changes)
+
+	g.Instances[2].State = cloud.InService
+	changes = guards.Release(held, g, false, false)
+	expect(t, changes, "[unprotect [i-3]]")
+	g = apply(g, &held, changes)
+	g.Instances[2].Protected = true // by someone else
+	guards.ClaimNew(&held, g.Instances, held.New.Ended)
+	if held.Held() || held.New != nil {
+		t.Errorf("%+v is still held", held)
+	}
+}

@@ -27,6 +27,19 @@ run "pod_identity_with_launch" {
     error_message = "Exactly the nodes' role may be passed."
   }
   assert {
+    condition     = strcontains(aws_iam_role_policy.this.policy, "UpdateAutoScalingGroup")
+    error_message = "It cannot have new instances protected."
+  }
+}
+
+run "without_group_updates" {
+  command = plan
+
+  variables {
+    protect_new_instances = false
+  }
+
+  assert {
     condition     = !can(regex("UpdateAutoScalingGroup|CreateOrUpdateTags", aws_iam_role_policy.this.policy))
     error_message = "It grants a right that nobody asked for."
   }
