@@ -73,6 +73,8 @@ type Step struct {
 
 	// Cordoned is when its drain began.
 	Cordoned time.Time `json:"cordoned,omitzero"`
+	// CordonSeen is set once the cluster has shown a cordon since, be that the roller's or someone else's.
+	CordonSeen bool `json:"cordonSeen,omitempty"`
 	// Progress starts the drain timeout. It is zero while that clock stands still.
 	Progress time.Time `json:"progress,omitzero"`
 	// Excluded is since when the node has been seen out of the load balancers.

@@ -136,7 +136,7 @@ func (s *step) enter(t Transition) {
 	s.BlockedSince, s.Progress, s.Asked, s.Steer = time.Time{}, time.Time{}, time.Time{}, nil
 	switch {
 	case t.Event == cordoned:
-		s.Cordoned, s.Returns, s.Released = g.now, nil, nil
+		s.Cordoned, s.CordonSeen, s.Returns, s.Released = g.now, false, nil, nil
 	case s.Phase == done:
 		g.untrack(s)
 	case !s.Phase.Cordons():

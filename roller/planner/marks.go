@@ -115,7 +115,7 @@ func (m *member) wantedMarks(all, protected bool) guards.Node {
 		want.Keep = g.keepAnnotation()
 	}
 	want.Avoid = all && m.outdated != "" || m.faulty || extra != nil && extra.Spare() && extra.NeededSince.IsZero() && !g.receives()
-	if m.inFlight() && m.step.Phase.Cordons() && (g.hold.effect != freeze || m.node.Cordoned()) {
+	if m.inFlight() && m.step.Phase.Cordons() {
 		want.Cordon, want.Exclude = true, !m.step.staysTarget().Holds()
 	}
 	return want

@@ -77,6 +77,7 @@ func (g *group) observeSteps() {
 		}
 		if s.old != nil && s.old.Live() && s.old.node != nil {
 			s.Node = s.old.node.Name
+			s.CordonSeen = s.CordonSeen || s.Phase.Cordons() && s.old.node.Cordoned()
 			s.observeExclusion()
 		}
 		// A repeat could decrement twice, so a request counts as lost only once a reading must show it.
@@ -113,7 +114,7 @@ func (s *step) observed() outcome {
 }
 
 func (s *step) intervention() outcome {
-	if node := s.old.node; !s.Phase.Cordons() || node == nil || node.Cordoned() || !marks.Of(node.Object).Cordon {
+	if node := s.old.node; !s.Phase.Cordons() || node == nil || node.Cordoned() || !s.CordonSeen && !marks.Of(node.Object).Cordon {
 		return outcome{}
 	}
 	return s.uncordon(reason.Intervention.Because("someone uncordoned %s, so its drain is proved and begun again", s).

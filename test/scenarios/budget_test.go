@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -118,19 +120,29 @@ var _ = add("one-zone-at-a-time", embeddedOnly, func(w *world.World) {
 	w.Expect(together == 2, "the nodes of one zone do drain together")
 })
 
-// Each group has one slot, one node with a volume and one without.
-var _ = add("next-zone-launches-ahead", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_SURGE"] = "1"
-	for _, zone := range abc {
-		w.Group(zone, zone, zone).Zones = []string{zone}
+// startsWithVolumes gives each zone a group with one slot, three nodes without a volume, and a node for each database.
+func startsWithVolumes(databases, want int) func(*world.World) {
+	return func(w *world.World) {
+		w.Env["ROLLER_MAX_SURGE"] = "1"
+		for _, zone := range abc {
+			w.Group(zone, slices.Repeat([]string{zone}, databases+3)...).Zones = []string{zone}
+		}
+		for n := range databases {
+			w.StatefulSet(fmt.Sprint("db", n), abc, world.CPU("3"))
+		}
+		w.Begin()
+		w.Await("each group has a step", func() bool { return len(linesOf(w, "StepStarted")) == 3 })
+		started := kube.Pods.Where(w, func(p *core.Pod) bool { return kube.Workload(p) && w.Logged("StepStarted", p.Spec.NodeName) })
+		w.Expect(len(started) == want, "%d of the first three steps have a volume, not %d", want, len(started))
+		w.Finish()
 	}
-	w.StatefulSet("db", abc)
-	w.Begin()
-	w.Await("each group has a step", func() bool { return len(linesOf(w, "StepStarted")) == 3 })
-	stateful := lo.CountBy(w.Pods("db"), func(p *core.Pod) bool { return w.Logged("StepStarted", p.Spec.NodeName) })
-	w.Expect(stateful == 2, "one zone has the turn, one is next, and the third takes a stateless node; but %d have a volume", stateful)
-	w.Finish()
-})
+}
+
+var (
+	_ = add("other-zones-take-stateless-nodes", embeddedOnly, startsWithVolumes(1, 1))
+	// Where turns are scarce, one zone has the turn and one is next.
+	_ = add("next-zone-launches-ahead", embeddedOnly, startsWithVolumes(5, 2))
+)
 
 // A node that waits for a job lends its share to another, and has to wait for it when the job's time is up.
 var _ = add("max-draining-holds-an-overdue-job", embeddedOnly, func(w *world.World) {

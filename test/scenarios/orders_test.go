@@ -162,6 +162,7 @@ var _ = add("uncordon-while-paused", embeddedOnly, func(w *world.World) {
 	w.Cordon(node, false)
 	w.Sleep(aWhile)
 	w.Expect(len(w.Cordoned()) == 0, "a paused roll cordons nothing")
+	w.Says("Intervention", node)
 	succeeds(w, "resume", "general")
 	w.Finish()
 })
