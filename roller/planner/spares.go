@@ -123,7 +123,7 @@ func (m *member) keepIfNeeded(why reason.Reason) {
 	case !g.lasted(extra.NeededSince, g.lag()) || !g.current:
 	case why.Code == reason.MemberDown || len(g.served()) > 0 || g.aboutToStart || g.returningSpares():
 		m.blocker.Reason = why
-	case m.mayKeep() && !m.anotherCanGo():
+	case m.mayKeep() && !m.anotherCanGo() && !g.awaitsNode():
 		m.keepBecause(why.Message)
 	default:
 		// What is still owed is then returned on merit.
@@ -138,6 +138,12 @@ func (m *member) anotherCanGo() bool {
 	return m.group.Backfills() && slices.ContainsFunc(m.group.returnCandidates(), func(other *member) bool {
 		return other.Weight == m.Weight && !other.returnIsFutile() && !cmp.Or(other.setback(), other.cannotReturn()).Holds()
 	})
+}
+
+// awaitsNode reports whether one of the group's own instances has yet to join. It may bring room, or go itself.
+func (g *group) awaitsNode() bool {
+	return g.Backfills() && g.settings.Kubernetes && !g.overdue(g.journal.Roll.ExcessSince) &&
+		slices.ContainsFunc(g.members, func(m *member) bool { return m.node == nil && m.Live() && m.extra() == nil })
 }
 
 func (m *member) mayKeep() bool {
@@ -199,7 +205,7 @@ func (g *group) returnExcess() {
 	}
 	why := g.returnOnMerit()
 	switch {
-	case !why.Holds() || len(g.steps) > 0 || !g.lasted(roll.ExcessSince, g.lag()):
+	case !why.Holds() || len(g.steps) > 0 || !g.lasted(roll.ExcessSince, g.lag()) || g.awaitsNode():
 	case ledger.Borrowed > 0 && ledger.Surplus() <= 0:
 		roll.Kept++
 		ledger.Keep(g.excess())

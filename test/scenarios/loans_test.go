@@ -58,6 +58,30 @@ var _ = add("needed-spare-after-a-reset", embeddedOnly, func(w *world.World) {
 	w.Expect(replacement.Alive() && g.Desired == 2, "the group covers the spare, where its desired capacity is %d", g.Desired)
 })
 
+// spareBesideABoot ends a roll whose spare has a pod that fits nowhere else, while an autoscaler's instance boots.
+func spareBesideABoot(w *world.World, joinsIn time.Duration) {
+	w.Env["ROLLER_READY_TIMEOUT"] = "5m"
+	g := zonalGroup(w, "general")
+	w.Deployment("ingress", 1, world.HostPort(443))
+	w.Begin()
+	replacement := awaitReplacement(w, g)
+	w.Command("pause", "general")
+	w.Await("it joins", func() bool { return kube.Nodes.Named(w, replacement.Node) != nil })
+	w.Deployment("gateway", 1, world.HostPort(443))
+	w.Await("it has the pod", w.Healthy)
+	w.Timing.Boot = joinsIn
+	g.Scale(1)
+	w.Sleep(aWhile)
+	w.Command("abort", "general")
+	w.Sleep(8 * time.Minute)
+	w.Expect(g.Desired == 2 && w.Healthy(), "the loan is returned, where desired capacity is %d", g.Desired)
+	w.Clean()
+}
+
+var _ = add("spare-beside-a-slow-boot", embeddedOnly, func(w *world.World) { spareBesideABoot(w, 3*time.Minute) })
+
+var _ = add("spare-beside-a-dud", embeddedOnly, func(w *world.World) { spareBesideABoot(w, time.Hour) })
+
 // A second try at the return would come hours later, with the guards up all the while, and fail in the same way.
 var _ = add("spare-behind-a-budget-that-never-opens", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_DRAIN_TIMEOUT"] = "20s"
