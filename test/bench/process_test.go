@@ -29,6 +29,9 @@ import (
 // passes can be few, because each pass of a dry run proves every node's drain, and sets off collections of its own.
 const passes = 3
 
+// memoryLimits are the chart's, under which the collector is at ease, and one that shows what the process needs.
+var memoryLimits = []string{"1GiB", "448MiB"}
+
 // BenchmarkProcess reports the peak resident memory of the real binary, from its start through some passes of a dry run
 // in which every node is outdated. Servers before Kubernetes 1.34 mostly cannot stream the first list.
 func BenchmarkProcess(b *testing.B) {
@@ -38,20 +41,22 @@ func BenchmarkProcess(b *testing.B) {
 	}
 	for _, size := range sizes {
 		built := sync.OnceValue(func() fleet { return newFleet(size) })
-		for _, streams := range []bool{true, false} {
-			b.Run(fmt.Sprintf("streams=%t/nodes=%d", streams, size), func(b *testing.B) {
-				f, peak := built(), 0
-				for b.Loop() {
-					peak = max(peak, peakOf(b, binary, f.api(streams), f.account(b)))
-				}
-				b.ReportMetric(float64(peak)/1024, "peak-MiB")
-			})
+		for _, limit := range memoryLimits {
+			for _, streams := range []bool{true, false} {
+				b.Run(fmt.Sprintf("limit=%s/streams=%t/nodes=%d", limit, streams, size), func(b *testing.B) {
+					f, peak := built(), 0
+					for b.Loop() {
+						peak = max(peak, peakOf(b, binary, limit, f.api(streams), f.account(b)))
+					}
+					b.ReportMetric(float64(peak)/1024, "peak-MiB")
+				})
+			}
 		}
 	}
 }
 
 // peakOf returns kibibytes.
-func peakOf(b *testing.B, binary string, api, aws transport) int {
+func peakOf(b *testing.B, binary, limit string, api, aws transport) int {
 	kubeconfig := filepath.Join(b.TempDir(), "kubeconfig")
 	lo.Must0(os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "fleet",
 "clusters": [{"name": "fleet", "cluster": {"server": %q}}], "contexts": [{"name": "fleet", "context": {"cluster": "fleet"}}]}`, api.serve(b)), 0o600))
@@ -62,7 +67,7 @@ func peakOf(b *testing.B, binary string, api, aws transport) int {
 	var output bytes.Buffer
 	roller := exec.CommandContext(b.Context(), binary)
 	roller.Stdout, roller.Stderr, roller.Env = &output, &output, []string{
-		"KUBECONFIG=" + kubeconfig, "GOMEMLIMIT=1GiB", "ROLLER_HTTP_ADDR=" + free.Addr().String(),
+		"KUBECONFIG=" + kubeconfig, "GOMEMLIMIT=" + limit, "ROLLER_HTTP_ADDR=" + free.Addr().String(),
 		"ROLLER_ASG_TAGS=team", "ROLLER_DRY_RUN=true", "ROLLER_INTERVAL=1s",
 		"AWS_ENDPOINT_URL=" + endpoint, "AWS_ENDPOINT_URL_STS=" + endpoint, "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_REGION=" + account.Region, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
