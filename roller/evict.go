@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/drain"
@@ -100,10 +101,16 @@ func (r *run) ask(ctx context.Context, e eviction.Eviction) error {
 func (r *run) stillWanted(ctx context.Context, node types.NodeName) bool {
 	roller := r.roller
 	if time.Since(r.plannedAt) > planLasts {
-		cordoned := limited(ctx, func(ctx context.Context) error { return roller.drainer.VerifyCordoned(ctx, node) }) == nil
-		if !cordoned || !roller.orders.stillAt(ctx, r.orders) {
+		cordoned := r.recheck(ctx, "cordon of "+string(node), func(ctx context.Context) error { return roller.drainer.VerifyCordoned(ctx, node) })
+		ordered := r.recheck(ctx, "orders", func(ctx context.Context) error { return roller.orders.verify(ctx, r.orders) })
+		if errors.Join((<-cordoned).Err, (<-ordered).Err) != nil {
 			return false
 		}
 	}
 	return ctx.Err() == nil && roller.evictions.wanted(r.plan.ID, node)
+}
+
+// recheck starts a check, or joins the one of that name that is under way, so that a busy API server is asked less.
+func (r *run) recheck(ctx context.Context, name string, check func(context.Context) error) <-chan singleflight.Result {
+	return r.rechecks.DoChan(name, func() (any, error) { return nil, limited(ctx, check) })
 }

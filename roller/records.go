@@ -13,6 +13,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"zoneroller/drain"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/orders"
 	"zoneroller/roller/journal"
@@ -67,12 +68,13 @@ func (b *orderBook) refreshIfTouched(ctx context.Context) error {
 	return err
 }
 
-// stillAt reports whether the orders are known to be unchanged. It may be called from any goroutine.
-func (b *orderBook) stillAt(ctx context.Context, version string) bool {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
-	defer cancel()
+// verify fails unless the orders are known to be unchanged. It may be called from any goroutine.
+func (b *orderBook) verify(ctx context.Context, version string) error {
 	object, err := orders.Fetch(ctx, b.client)
-	return err == nil && lo.FromPtr(object).ResourceVersion == version
+	if err == nil && lo.FromPtr(object).ResourceVersion != version {
+		return drain.ErrStale
+	}
+	return err
 }
 
 func (b *orderBook) refresh(ctx context.Context) (changed bool, err error) {

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"zoneroller/cloud"
 	"zoneroller/roller/guards"
 	"zoneroller/roller/planner"
@@ -21,7 +23,8 @@ type run struct {
 	orders   string
 	provider cloud.Provider
 	// late is set when the pass has gone on without it.
-	late atomic.Bool
+	late     atomic.Bool
+	rechecks singleflight.Group
 
 	done     chan struct{}
 	answers  planner.Answers
