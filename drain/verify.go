@@ -19,10 +19,15 @@ import (
 
 // The checks in this file ask the API server, because an informer can lag by minutes after an outage.
 
-// VerifyPods fails if the node has a pod to move that is not among those judged.
+// VerifyPods fails if the node has a pod to move that is not among those judged. A miss costs only a needless
+// eviction, so the API server may answer from its cache, which is indexed by node. etcd would scan every pod.
 func (d Drainer) VerifyPods(ctx context.Context, node types.NodeName, judged []*cluster.Pod) error {
-	onNode := fields.OneTermEqualSelector("spec.nodeName", string(node))
-	list, err := d.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode.String()})
+	return d.verifyPods(ctx, node, judged, metav1.ListOptions{ResourceVersion: "0"})
+}
+
+func (d Drainer) verifyPods(ctx context.Context, node types.NodeName, judged []*cluster.Pod, options metav1.ListOptions) error {
+	options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", string(node)).String()
+	list, err := d.Client.CoreV1().Pods("").List(ctx, options)
 	if err != nil {
 		return fmt.Errorf("list the pods of node %s: %w", node, err)
 	}
@@ -94,6 +99,7 @@ func (d Drainer) VerifyDrained(ctx context.Context, node *cluster.Node) error {
 		len(live.Status.VolumesAttached) > len(node.Object.Status.VolumesAttached):
 		return fmt.Errorf("node %s is in use again: %w", node.Name, ErrStale)
 	}
-	// The plan has left only pods that end with their node.
-	return d.VerifyPods(ctx, node.Name, lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool { return pod.LikeDaemon }))
+	// The plan has left only pods that end with their node. A miss would lose a pod, so no cache may answer.
+	left := lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool { return pod.LikeDaemon })
+	return d.verifyPods(ctx, node.Name, left, metav1.ListOptions{})
 }
