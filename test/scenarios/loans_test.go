@@ -5,6 +5,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
+	"zoneroller/test/account"
 	"zoneroller/test/kube"
 	"zoneroller/test/world"
 )
@@ -40,10 +41,8 @@ var _ = add("recalled-loan-fills-a-vacancy", embeddedOnly, func(w *world.World) 
 	w.Finish()
 })
 
-// Dropping the protection of an instance that desired capacity does not cover would have it scaled in with its pod.
-var _ = add("needed-spare-after-a-reset", embeddedOnly, func(w *world.World) {
-	g := w.Group("general", a)
-	g.MayGrow = true
+// neededSpare pauses a roll, and gives its replacement a pod that fits nowhere else.
+func neededSpare(w *world.World, g *world.Group) *account.Instance {
 	w.Deployment("ingress", 1, world.HostPort(443))
 	w.Begin()
 	replacement := awaitReplacement(w, g)
@@ -51,6 +50,14 @@ var _ = add("needed-spare-after-a-reset", embeddedOnly, func(w *world.World) {
 	w.Await("it joins", func() bool { return kube.Nodes.Named(w, replacement.Node) != nil })
 	w.Deployment("gateway", 1, world.HostPort(443))
 	w.Await("it has the pod", w.Healthy)
+	return replacement
+}
+
+// Dropping the protection of an instance that desired capacity does not cover would have it scaled in with its pod.
+var _ = add("needed-spare-after-a-reset", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a)
+	g.MayGrow = true
+	replacement := neededSpare(w, g)
 	g.ResetDesired()
 	w.Command("abort", "general")
 	w.Says("keeps the borrowed")
@@ -58,17 +65,11 @@ var _ = add("needed-spare-after-a-reset", embeddedOnly, func(w *world.World) {
 	w.Expect(replacement.Alive() && g.Desired == 2, "the group covers the spare, where its desired capacity is %d", g.Desired)
 })
 
-// spareBesideABoot ends a roll whose spare has a pod that fits nowhere else, while an autoscaler's instance boots.
+// spareBesideABoot ends a roll with a needed spare, while an autoscaler's instance boots.
 func spareBesideABoot(w *world.World, joinsIn time.Duration) {
 	w.Env["ROLLER_READY_TIMEOUT"] = "5m"
 	g := zonalGroup(w, "general")
-	w.Deployment("ingress", 1, world.HostPort(443))
-	w.Begin()
-	replacement := awaitReplacement(w, g)
-	w.Command("pause", "general")
-	w.Await("it joins", func() bool { return kube.Nodes.Named(w, replacement.Node) != nil })
-	w.Deployment("gateway", 1, world.HostPort(443))
-	w.Await("it has the pod", w.Healthy)
+	neededSpare(w, g)
 	w.Timing.Boot = joinsIn
 	g.Scale(1)
 	w.Sleep(aWhile)
