@@ -21,9 +21,10 @@ type Node struct {
 }
 
 // Mark compares every node with the marks that it should have. That also sweeps up what an earlier process left.
-func Mark(nodes []*cluster.Node, owner string, wanted map[types.NodeName]Node, mayMark func(*cluster.Node) bool) []marks.Change {
+func Mark(
+	nodes []*cluster.Node, records marks.Reader, owner string, wanted map[types.NodeName]Node, mayMark func(*cluster.Node) bool,
+) []marks.Change {
 	var urgent, routine []marks.Change
-	records := marks.Reader{}
 	for _, node := range nodes {
 		want, wants := wanted[node.Name]
 		list := &routine

@@ -3,6 +3,7 @@ package health
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -20,7 +21,7 @@ type Workloads struct {
 	// uncounted holds the pods of the stateless workloads that nobody has asked about.
 	uncounted map[journal.Workload][][]*cluster.Pod
 	// troubled holds the namespaces with a workload that is harmed, or cannot create pods.
-	troubled map[string]bool
+	troubled func() map[string]bool
 	// unplaced holds the moves whose successor has no node, with the pod that stands for it, if there is one.
 	unplaced map[*journal.Move]*cluster.Pod
 }
@@ -52,7 +53,7 @@ type Workload struct {
 
 // Of returns the workloads of a cluster.
 func Of(state *cluster.State) *Workloads {
-	return &Workloads{cluster: state, troubled: state.NamespacesRefusingPods(), unplaced: map[*journal.Move]*cluster.Pod{}}
+	return &Workloads{cluster: state, troubled: sync.OnceValue(state.NamespacesRefusingPods), unplaced: map[*journal.Move]*cluster.Pod{}}
 }
 
 // ID is zero for a pod that nothing will recreate, or whose successor nobody waits for.
@@ -114,7 +115,7 @@ func (ws *Workloads) index() {
 
 // NoteHarm says that the workload has not recovered from a move that is no longer watched.
 func (ws *Workloads) NoteHarm(id journal.Workload) {
-	ws.Named(id).harmed, ws.troubled[id.Namespace] = true, true
+	ws.Named(id).harmed, ws.troubled()[id.Namespace] = true, true
 }
 
 func (ws *Workloads) count(pods []*cluster.Pod) {
@@ -182,7 +183,7 @@ func (ws *Workloads) sumSizes(w *Workload) (total cluster.Size, known bool) {
 // already has nothing to lose.
 func (ws *Workloads) MustStay(pod *cluster.Pod) reason.Reason {
 	stateful := ws.cluster.Stateful(pod)
-	if !pod.Ready || !stateful && !ws.troubled[pod.Namespace] {
+	if !pod.Ready || !stateful && !ws.troubled()[pod.Namespace] {
 		return reason.Reason{}
 	}
 	w := ws.Owning(pod)

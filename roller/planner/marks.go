@@ -31,7 +31,7 @@ func (p *pass) planMarks() {
 			wanted[name] = want
 		}
 	}
-	for _, change := range guards.Mark(in.Cluster.Nodes, in.Settings.Namespace, wanted, p.mayMark) {
+	for _, change := range guards.Mark(in.Cluster.Nodes, p.records, in.Settings.Namespace, wanted, p.mayMark) {
 		list := &p.plan.Marks
 		if m := p.members[types.NodeName(change.From.Name)]; m != nil {
 			list = &m.group.out.Marks
@@ -42,7 +42,7 @@ func (p *pass) planMarks() {
 
 // mayMark leaves alone a record that is not this installation's, and the nodes of a group that is not being planned.
 func (p *pass) mayMark(node *cluster.Node) bool {
-	record, err := marks.Read(node.Object)
+	record, err := p.records.Read(node.Object)
 	if err != nil || record.Owner != "" && record.Owner != p.snapshot.Settings.Namespace {
 		return false
 	}
