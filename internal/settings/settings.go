@@ -42,12 +42,13 @@ type Settings struct {
 	JobTimeout      time.Duration `env:"ROLLER_JOB_TIMEOUT" envDefault:"1h" help:"How long Jobs, and pods that match 'ROLLER_WAIT_FOR_PODS', may run on a cordoned node."`
 	DeregisterDelay time.Duration `env:"ROLLER_DEREGISTER_DELAY" envDefault:"60s" help:"Least time from a node's exclusion from load balancers to its termination."`
 	StallTimeout    time.Duration `env:"ROLLER_STALL_TIMEOUT" envDefault:"10m" help:"How long a step may have no replacement on its way before capacity is raised again. Also the longest back-off after a failed launch."`
-	Settle          time.Duration `env:"ROLLER_SETTLE" envDefault:"0s" help:"Extra wait after a moved stateful pod is Ready, before the next member of its workload moves."`
+	ReadLag         time.Duration `env:"ROLLER_READ_LAG" envDefault:"90s" help:"How old anyone's reading of a group may be, cluster-autoscaler's included."`
+	Settle          time.Duration `env:"ROLLER_SETTLE" envDefault:"0s" help:"How long a moved stateful pod has to be Ready before it counts as back, where that is longer than its 'minReadySeconds'."`
 
 	MaxNodeAge        time.Duration `env:"ROLLER_MAX_NODE_AGE" envDefault:"0s" topic:"When to roll" help:"Nodes older than this, such as '30d', are outdated. '0s' is off. An age under an hour is taken for a slip, and replaces nothing."`
 	Approval          Approval      `env:"ROLLER_APPROVAL" envDefault:"auto" help:"With 'manual', each new revision waits for 'zoneroller approve'."`
 	Windows           window.Set    `env:"ROLLER_WINDOWS" envDefault:"always" help:"[Windows](#windows) in which a step may start. A drain under way finishes."`
-	Soak              time.Duration `env:"ROLLER_SOAK" envDefault:"0s" help:"How long the first replacement of a revision runs before the others go."`
+	Soak              time.Duration `env:"ROLLER_SOAK" envDefault:"5m" help:"How long the first moved pods have to last on a new revision, before their old node ends and the others go."`
 	GateURL           string        `env:"ROLLER_GATE_URL" secret:"url" help:"The [HTTP gate](#health-gates)."`
 	GatePrometheusURL string        `env:"ROLLER_GATE_PROMETHEUS_URL" secret:"url" help:"Base URL of the Prometheus that answers 'ROLLER_GATE_QUERY'."`
 	GateQuery         string        `env:"ROLLER_GATE_QUERY" help:"The [PromQL gate](#health-gates)."`

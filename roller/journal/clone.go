@@ -11,19 +11,13 @@ func (j *Journal) Clone() *Journal {
 	c.Roll, c.Halt, c.Steps, c.Extras = copyOf(j.Roll), copyOf(j.Halt), copyEach(j.Steps), copyEach(j.Extras)
 	c.Ledger, c.Retired, c.Trial = j.Ledger.Clone(), slices.Clone(j.Retired), copyOf(j.Trial)
 	c.Setbacks, c.Shortages, c.Rescues = maps.Clone(j.Setbacks), maps.Clone(j.Shortages), maps.Clone(j.Rescues)
-	c.Guards = Guards{Protected: slices.Clone(j.Guards.Protected), Rebalance: copyOf(j.Guards.Rebalance), Max: copyOf(j.Guards.Max), New: copyOf(j.Guards.New)}
+	c.Guards = j.Guards.clone()
 	if c.Roll != nil {
 		c.Roll.Downtimes, c.Roll.Harmed = slices.Clone(c.Roll.Downtimes), slices.Clone(c.Roll.Harmed)
 		c.Roll.Duds = maps.Clone(c.Roll.Duds)
 	}
 	if c.Halt != nil {
 		c.Halt.Suspects = slices.Clone(c.Halt.Suspects)
-	}
-	if c.Guards.Max != nil {
-		c.Guards.Max.Values = slices.Clone(c.Guards.Max.Values)
-	}
-	if c.Guards.New != nil {
-		c.Guards.New.Others = slices.Clone(c.Guards.New.Others)
 	}
 	for _, step := range c.Steps {
 		step.Moves, step.Steer, step.Returns = copyEach(step.Moves), copyOf(step.Steer), maps.Clone(step.Returns)

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"slices"
 	"time"
 
 	"zoneroller/cloud"
@@ -46,3 +47,14 @@ type NewProtection struct {
 
 // Lasts reports whether it has yet to be undone. p may be nil.
 func (p *NewProtection) Lasts() bool { return p != nil && p.Ended.IsZero() }
+
+func (g Guards) clone() Guards {
+	g.Protected, g.Rebalance, g.Max, g.New = slices.Clone(g.Protected), copyOf(g.Rebalance), copyOf(g.Max), copyOf(g.New)
+	if g.Max != nil {
+		g.Max.Values = slices.Clone(g.Max.Values)
+	}
+	if g.New != nil {
+		g.New.Others = slices.Clone(g.New.Others)
+	}
+	return g
+}

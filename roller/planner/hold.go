@@ -10,7 +10,6 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
-	"zoneroller/internal/settings"
 	"zoneroller/roller/journal"
 )
 
@@ -35,8 +34,7 @@ const (
 func (g *group) frozen() bool { return g.hold.effect == freeze || g.backingOff() }
 
 func (g *group) obeyHold() {
-	g.needsApproval = g.settings.Approval == settings.Manual && g.order.Approved != g.Revision &&
-		slices.ContainsFunc(g.members, func(m *member) bool { return m.Drift != "" && m.extra() == nil })
+	g.needsApproval = g.awaitsApproval()
 	g.hold = g.standingHold()
 	if !g.hold.Holds() && g.successor != nil {
 		g.hold = g.successor.standingHold()
@@ -118,35 +116,6 @@ func (g *group) otherInstallation() reason.Reason {
 			Fix("select each group in one installation only; if that one is gone, run zoneroller cleanup in its namespace")
 	}
 	return reason.Reason{}
-}
-
-// approval holds the group, unless one of its nodes may go without that.
-func (g *group) approval() reason.Wait {
-	if !g.needsApproval || slices.ContainsFunc(g.members, func(m *member) bool { return m.outdated != "" && !m.unapproved().Holds() }) {
-		return reason.Wait{}
-	}
-	return g.notApproved().Wait()
-}
-
-func (m *member) unapproved() reason.Reason {
-	g := m.group
-	if !g.needsApproval || m.purpose.Shrinks() || m.node != nil && g.pass.snapshot.Orders.ApprovedNodes[m.node.Object.UID] != "" {
-		return reason.Reason{}
-	}
-	return g.notApproved()
-}
-
-func (g *group) notApproved() reason.Reason {
-	return reason.NeedsApproval.Because("revision %s of %s is not approved", g.Revision, g.ID).Fix("run zoneroller approve %s", g.ID)
-}
-
-func (g *group) outsideWindow() reason.Wait {
-	if g.policy.Windows.Open(g.now) {
-		return reason.Wait{}
-	}
-	opening := g.policy.Windows.NextOpening(g.now)
-	return reason.OutsideWindow.
-		Because("%s rolls only in %s; the next window opens at %s", g.ID, g.policy.Windows, opening.Format(time.RFC3339)).Till(opening)
 }
 
 func (g *group) lowerPriority() reason.Wait {

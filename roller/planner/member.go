@@ -9,12 +9,8 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/drain/marks"
 	"zoneroller/internal/cluster"
-	"zoneroller/internal/operators"
 	"zoneroller/internal/reason"
-	"zoneroller/roller/eviction"
-	"zoneroller/roller/health"
 	"zoneroller/roller/journal"
-	"zoneroller/roller/placement"
 )
 
 // member is an instance, with what the planner knows of it.
@@ -81,49 +77,6 @@ func (m *member) source() *group {
 		return m.group.successor
 	}
 	return m.group
-}
-
-// load is what removing an instance would disturb.
-type load struct {
-	// pods have to leave. With ROLLER_DRAIN=false there are none.
-	pods    []*cluster.Pod
-	quorums []*health.Workload
-	// zonal is true when a volume ties one of its pods to the zone.
-	zonal     bool
-	primaries int
-	// immovable is true when a pod is under a budget that never allows an eviction.
-	immovable bool
-	// self is true for the node that the roller runs on.
-	self bool
-}
-
-func (m *member) load() *load {
-	if m.cached != nil {
-		return m.cached
-	}
-	g, pods := m.group, lo.FromPtr(m.node).Pods
-	l := &load{pods: make([]*cluster.Pod, 0, len(pods))}
-	for _, pod := range pods {
-		if !pod.Movable() || m.step != nil && eviction.EndsWithNode(m.step.Step, pod) {
-			continue
-		}
-		l.self = l.self || pod.Name == g.consent.Self
-		l.immovable = l.immovable || g.pass.shutIn()[pod.Namespace] && slices.ContainsFunc(g.cluster.BudgetsOf(pod), eviction.NeverOpen)
-		if g.settings.Drain {
-			l.pods = append(l.pods, pod)
-		}
-		if len(pod.Claims) > 0 && !l.zonal {
-			_, l.zonal = placement.Zones(g.cluster, pod)
-		}
-		if g.cluster.Stateful(pod) && !g.consent.Awaited(pod) {
-			l.quorums = append(l.quorums, g.pass.workloads.Owning(pod))
-			if operators.IsPrimary(pod.Labels) {
-				l.primaries++
-			}
-		}
-	}
-	m.cached = l
-	return l
 }
 
 // suspect reports whether a pod is not Ready here that the roll has moved, and no longer waits for.

@@ -104,21 +104,3 @@ func (g *group) overdue(since time.Time) bool {
 
 // caughtUp is false after an outage, while the cluster's state may be stale.
 func (g *group) caughtUp() bool { return !g.now.Before(g.pass.snapshot.Outage.Add(informersCatchUp)) }
-
-// lag is how long a read may lag behind a write, and how long an obstacle may be a passing one.
-func (g *group) lag() time.Duration { return min(g.settings.StallTimeout, time.Minute) }
-
-// shows reports whether the reading is late enough to show a write that was made at that time.
-func (g *group) shows(written time.Time) bool { return !g.ReadAt.Before(written.Add(g.lag())) }
-
-// freshRead waits for a reading that was made just now, and shows all of the roller's own writes.
-func (g *group) freshRead() reason.Wait {
-	if g.fresh && g.current {
-		return reason.Wait{}
-	}
-	return g.readAgain()
-}
-
-func (g *group) readAgain() reason.Wait {
-	return reason.Wait{Reason: reason.Queued.Because("%s is about to be read again", g.ID), Read: true}
-}

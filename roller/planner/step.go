@@ -63,13 +63,6 @@ func (s *step) standsStill() bool {
 	return s.Phase != journal.Recovering && (s.old == nil || s.group.frozen())
 }
 
-// slow reports whether it waits for something that may take hours, and so should hold up no other node.
-func (s *step) slow() bool {
-	code := s.Waits.Code
-	return code == reason.PodStuck || code == reason.Detaching && s.Waits.Remedy != "" ||
-		code == reason.JobsRunning && !slices.ContainsFunc(s.Moves, (*journal.Move).Missing)
-}
-
 func (g *group) observeSteps() {
 	for _, s := range slices.Clone(g.steps) {
 		if s.Phase == journal.Recovering {

@@ -134,6 +134,7 @@ func newWorld(tag uint32) *World {
 	w := &World{
 		Env: map[string]string{
 			"ROLLER_INTERVAL": "1s", "ROLLER_STALL_TIMEOUT": "5s", "ROLLER_READY_TIMEOUT": "30s", "ROLLER_DRAIN_TIMEOUT": "40s",
+			"ROLLER_SOAK": "0s", "ROLLER_READ_LAG": "5s",
 			"ROLLER_DEREGISTER_DELAY": "0s", "ROLLER_LEADER_ELECT": "false", "ROLLER_NAMESPACE": RollerNamespace,
 			"ROLLER_HTTP_ADDR": "127.0.0.1:0", "AWS_REGION": account.Region, "AWS_EC2_METADATA_DISABLED": "true",
 		},
