@@ -44,6 +44,8 @@ type Settings struct {
 	StallTimeout    time.Duration `env:"ROLLER_STALL_TIMEOUT" envDefault:"10m" help:"How long a step may have no replacement on its way before capacity is raised again. Also the longest back-off after a failed launch."`
 	ReadLag         time.Duration `env:"ROLLER_READ_LAG" envDefault:"90s" help:"How old anyone's reading of a group may be, cluster-autoscaler's included."`
 	Settle          time.Duration `env:"ROLLER_SETTLE" envDefault:"0s" help:"How long a moved stateful pod has to be Ready before it counts as back, where that is longer than its 'minReadySeconds'."`
+	// EvictsJobs is false unless JobTimeout was set.
+	EvictsJobs bool
 
 	MaxNodeAge        time.Duration `env:"ROLLER_MAX_NODE_AGE" envDefault:"0s" topic:"When to roll" help:"Nodes older than this, such as '30d', are outdated. '0s' is off. An age under an hour is taken for a slip, and replaces nothing."`
 	Approval          Approval      `env:"ROLLER_APPROVAL" envDefault:"auto" help:"With 'manual', each new revision waits for 'zoneroller approve'."`

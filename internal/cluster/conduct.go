@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// HostPath is a folder or file of its node that a pod can write to.
+type HostPath = string
+
+// podAnnotations are those that the cache keeps.
+var podAnnotations = []string{SafeToEvict, SafeToEvictVolumes, DoNotDisrupt, StartFirst, argoSyncOptions, argoCompareOptions}
+
+const (
+	argoSyncOptions    = "argocd.argoproj.io/sync-options"
+	argoCompareOptions = "argocd.argoproj.io/compare-options"
+)
+
+// running is false for a pod that has yet to start, or has a container that is down.
+func running(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.State.Waiting != nil || c.State.Terminated != nil
+	})
+}
+
+// trimOwned is trimMeta for an object whose controller matters.
+func trimOwned(meta metav1.ObjectMeta, annotations ...string) metav1.ObjectMeta {
+	kept := trimMeta(meta, annotations...)
+	if owner := metav1.GetControllerOf(&meta); owner != nil {
+		kept.OwnerReferences = []metav1.OwnerReference{*owner}
+	}
+	return kept
+}
