@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
@@ -81,7 +82,7 @@ func (in installation) moves() map[cloud.GroupID]cloud.GroupID {
 // liftSuccessorsHalt goes with resuming a group, whose move may be what halted on the successor's canary.
 func (in installation) liftSuccessorsHalt(o *orders.Orders, group cloud.GroupID) {
 	if successor := groupOf(in.groups, group).ReplaceWith; groupOf(in.groups, successor).State == status.Halted {
-		o.Change(successor, func(order *orders.Order) { order.Resumes++ })
+		o.Change(successor, func(order *orders.Order) { order.LiftHalt(time.Now()) })
 	}
 }
 

@@ -67,10 +67,10 @@ func (a *app) modeCommand(verb, done string, mode orders.Mode, short, long strin
 			said := done + " " + cmp.Or(joinGroups(groups, ", "), "all groups")
 			return a.give(ctx, in, orderResult{Order: verb, All: all, Groups: groups}, []string{said}, func(o *orders.Orders) {
 				if all {
-					o.SetAll(mode)
+					o.SetAll(mode, time.Now())
 				}
 				for _, group := range groups {
-					o.Change(group, func(order *orders.Order) { order.Set(mode) })
+					o.Change(group, func(order *orders.Order) { order.Set(mode, time.Now()) })
 					if mode == orders.Run {
 						in.liftSuccessorsHalt(o, group)
 					}

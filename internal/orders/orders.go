@@ -7,6 +7,7 @@ package orders
 import (
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/cloud"
@@ -70,8 +71,9 @@ func (o *Orders) Note(given Given) {
 // Order is what stands for a group.
 type Order struct {
 	Mode Mode `json:"mode,omitempty"`
-	// Resumes counts the resume orders. A halt is lifted when it changes.
+	// Resumes counts the resume orders, and Resumed is when the latest was given, by its command's clock.
 	Resumes  int            `json:"resumes,omitempty"`
+	Resumed  time.Time      `json:"resumed,omitzero"`
 	Approved cloud.Revision `json:"approved,omitempty"`
 	// ReplaceThrough makes every node that was created by then outdated.
 	ReplaceThrough time.Time `json:"replaceThrough,omitzero"`
@@ -85,6 +87,7 @@ type Order struct {
 func (o Orders) For(group cloud.GroupID) Order {
 	order := o.Groups[group]
 	order.Resumes += o.All.Resumes
+	order.Resumed = lo.Latest(order.Resumed, o.All.Resumed)
 	if order.Mode == "" {
 		order.Mode = o.All.Mode
 	}
@@ -102,16 +105,22 @@ func (o *Orders) Change(group cloud.GroupID, edit func(*Order)) {
 }
 
 // SetAll puts every group in the mode, whatever it was told singly.
-func (o *Orders) SetAll(mode Mode) {
+func (o *Orders) SetAll(mode Mode, now time.Time) {
 	for group := range o.Groups {
 		o.Change(group, func(order *Order) { order.Mode = "" })
 	}
-	o.All.Set(mode)
+	o.All.Set(mode, now)
 }
 
 // Set changes the mode. Run also lifts a halt.
-func (o *Order) Set(mode Mode) {
+func (o *Order) Set(mode Mode, now time.Time) {
 	if o.Mode = mode; mode == Run {
-		o.Resumes++
+		o.LiftHalt(now)
 	}
+}
+
+// LiftHalt counts a resume, and leaves the mode as it is.
+func (o *Order) LiftHalt(now time.Time) {
+	o.Resumes++
+	o.Resumed = now.UTC()
 }

@@ -10,21 +10,34 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+var noon = time.Date(2026, 12, 1, 12, 0, 0, 0, time.UTC)
+
 func stored(text string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{Data: map[string]string{"orders": text}}
 }
 
 func TestTheLatestOrderForAGroupStands(t *testing.T) {
 	var o Orders
-	o.Change("asg/a", func(order *Order) { order.Set(Abort) })
-	o.SetAll(Pause)
-	o.Change("asg/b", func(order *Order) { order.Set(Run) })
+	o.Change("asg/a", func(order *Order) { order.Set(Abort, noon) })
+	o.SetAll(Pause, noon)
+	o.Change("asg/b", func(order *Order) { order.Set(Run, noon) })
 	if got := [3]Mode{o.For("asg/a").Mode, o.For("asg/b").Mode, o.For("asg/later").Mode}; got != [3]Mode{Pause, Run, Pause} {
 		t.Errorf("the modes are %v", got)
 	}
 	before := o.For("asg/b").Resumes
-	if o.SetAll(Run); o.For("asg/b").Resumes == before || o.For("asg/a").Mode != Run {
+	if o.SetAll(Run, noon); o.For("asg/b").Resumes == before || o.For("asg/a").Mode != Run {
 		t.Errorf("resuming all left %+v", o)
+	}
+}
+
+func TestAGroupWasResumedWhenItOrAllLastWere(t *testing.T) {
+	var o Orders
+	o.Change("asg/early", func(order *Order) { order.Set(Run, noon.Add(-time.Hour)) })
+	o.SetAll(Run, noon)
+	o.Change("asg/late", func(order *Order) { order.Set(Run, noon.Add(time.Hour)) })
+	o.SetAll(Pause, noon.Add(2*time.Hour))
+	if early, late := o.For("asg/early").Resumed, o.For("asg/late").Resumed; !early.Equal(noon) || !late.Equal(noon.Add(time.Hour)) {
+		t.Errorf("they were resumed at %v and %v", early, late)
 	}
 }
 
@@ -49,7 +62,7 @@ func TestOrdersThatMayHideAPauseAreRefused(t *testing.T) {
 func TestFieldsOfALaterReleaseAreNamedAndKept(t *testing.T) {
 	text, err := rewrite(stored(`{"version":1,"freeze":true,"replace":{"uid-1":"node-1"},"groups":{"asg/a":{"slowly":2}}}`),
 		func(o *Orders) {
-			o.Change("asg/a", func(order *Order) { order.Set(Pause) })
+			o.Change("asg/a", func(order *Order) { order.Set(Pause, noon) })
 			delete(o.Replace, "uid-1")
 		})
 	if err != nil {
