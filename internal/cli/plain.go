@@ -4,32 +4,26 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/samber/lo"
+
+	"zoneroller/internal/text"
 )
 
-// steers reports whether a character can move a terminal's cursor, or reorder the text around it.
-func steers(r rune) bool {
-	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
 // plain makes text from the cluster, such as a webhook's message, one harmless line.
-func plain(text string) string {
-	return strings.Map(func(r rune) rune { return lo.Ternary(steers(r), ' ', r) }, text)
-}
+func plain(line string) string { return text.Plain(line) }
 
 // plainLines is for errors, which have a line for each cause.
-func plainLines(text string) string {
-	return strings.Join(lo.Map(strings.Split(text, "\n"), func(line string, _ int) string { return plain(line) }), "\n")
+func plainLines(lines string) string {
+	return strings.Join(lo.Map(strings.Split(lines, "\n"), func(line string, _ int) string { return plain(line) }), "\n")
 }
 
 // plainFields prepares a line of the console log.
 func plainFields(fields map[string]any) error {
 	for key, value := range fields {
-		if text, ok := value.(string); ok {
-			fields[key] = plain(text)
+		if line, ok := value.(string); ok {
+			fields[key] = plain(line)
 		}
 	}
 	return nil
@@ -41,7 +35,7 @@ type escapedJSON struct{ out io.Writer }
 func (e escapedJSON) Write(document []byte) (int, error) {
 	escaped := make([]byte, 0, len(document))
 	for _, r := range string(document) {
-		if r > ' ' && steers(r) {
+		if r > ' ' && text.Steers(r) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, r)
 		} else {
 			escaped = utf8.AppendRune(escaped, r)

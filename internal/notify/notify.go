@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"zoneroller/internal/settings/endpoint"
+	"zoneroller/internal/text"
 )
 
 const (
@@ -48,15 +49,16 @@ func New(url string, transport http.RoundTripper, log zerolog.Logger) *Notifier 
 	return &Notifier{url: url, client: client, log: log, queue: make(chan queued, queueLength)}
 }
 
-// Send queues plain text. When the queue is full, the message is logged and dropped.
-func (n *Notifier) Send(text string) {
-	if n.url == "" {
+// Send queues one line of plain text. When the queue is full, the message is logged and dropped.
+// A nil Notifier sends nothing.
+func (n *Notifier) Send(line string) {
+	if n == nil || n.url == "" {
 		return
 	}
 	select {
-	case n.queue <- queued{text: text}:
+	case n.queue <- queued{text: text.Plain(line)}:
 	default:
-		n.log.Warn().Str("text", text).Msg("notification dropped: the webhook is too far behind")
+		n.log.Warn().Str("text", line).Msg("notification dropped: the webhook is too far behind")
 	}
 }
 
@@ -97,12 +99,12 @@ type message struct {
 }
 
 // post wraps no error of the HTTP client, because they repeat the URL.
-func (n *Notifier) post(ctx context.Context, text string) error {
+func (n *Notifier) post(ctx context.Context, line string) error {
 	ctx, cancel := context.WithTimeout(ctx, messageTimeout)
 	defer cancel()
 
 	// Slack reads <...> as a link or a mention even with formatting off.
-	body, err := json.Marshal(message{Text: strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)})
+	body, err := json.Marshal(message{Text: strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(line)})
 	if err != nil {
 		return err
 	}

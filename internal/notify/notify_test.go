@@ -55,8 +55,8 @@ func TestMessagesArriveEscapedAndInOrderDespiteFailures(t *testing.T) {
 			got = append(got, text)
 		}
 		return status(code)
-	}, `<!channel> & "a"`, "two\nlines")
-	if want := []string{`&lt;!channel&gt; &amp; "a"`, "two\nlines"}; !slices.Equal(got, want) || log != "" {
+	}, `<!channel> & "a"`, "two\nlines\x1b[2J\u202e")
+	if want := []string{`&lt;!channel&gt; &amp; "a"`, "two lines [2J "}; !slices.Equal(got, want) || log != "" {
 		t.Errorf("got %q and log %q", got, log)
 	}
 }
