@@ -24,7 +24,14 @@ const (
 	Halted  GroupState = "halted"
 	// Blocked means that every outdated node is.
 	Blocked GroupState = "blocked"
+	// NotRolled means that it has outdated nodes, which are another's to replace.
+	NotRolled GroupState = "not-rolled"
+	// Moved means that its pods have moved to its successor, and it has no node left.
+	Moved GroupState = "moved"
 )
+
+// Held reports whether something other than a halt keeps the whole group from rolling.
+func (s GroupState) Held() bool { return s == Waiting || s == NotRolled }
 
 // Group is where one group stands.
 type Group struct {

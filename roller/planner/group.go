@@ -85,6 +85,9 @@ func newGroup(p *pass, reading cloud.Group) *group {
 		if r, gone := retired[instance.ID]; gone && !g.shows(r.At) {
 			instance.State = cloud.Leaving
 		}
+		if g.OnlyByOrder {
+			instance.Drift = "" // it is EKS's to mend, and only Instances still shows it
+		}
 		g.add(instance)
 	}
 	return g
