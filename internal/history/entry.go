@@ -21,6 +21,8 @@ const (
 	RollStarted  Event = "RollStarted"
 	RollHalted   Event = "RollHalted"
 	RollFinished Event = "RollFinished"
+	// MoveCancelled ends a move that left nodes in the old group.
+	MoveCancelled Event = "MoveCancelled"
 	// NodeReplaced is also for a node that was removed, which has no replacement.
 	NodeReplaced Event = "NodeReplaced"
 	// NodeLost is a node that someone else terminated undrained.
