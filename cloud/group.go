@@ -64,7 +64,11 @@ type Group struct {
 	ReadAt time.Time
 	// StandBack says why the group must not be rolled now, such as an instance refresh.
 	StandBack reason.Reason
-	Warnings  []reason.Reason
+	// Other is what the party that StandBack waits for does to the group. The roller's guards must not be in its way.
+	Other Work
+	// ClusterShift is set while its cluster is shifted away from a zone, which holds every group.
+	ClusterShift reason.Reason
+	Warnings     []reason.Reason
 
 	Revision Revision
 	// Image is the machine image that it launches, where that is known and there is just one.
@@ -86,6 +90,17 @@ type Group struct {
 	// Overrides holds the tags or annotations that start with "zoneroller/", without that prefix.
 	Overrides map[string]string
 }
+
+// Work is what someone else is doing to a group.
+type Work string
+
+// The kinds of work. Each waits for instances that are protected from scale-in.
+const (
+	// Updating replaces instances, or resizes the group.
+	Updating Work = "updating"
+	// Deleting ends every instance, and cannot be called off.
+	Deleting Work = "deleting"
+)
 
 // KeepAnnotation is the key of a node annotation that an autoscaler honours.
 type KeepAnnotation string
@@ -109,6 +124,8 @@ type Scaling struct {
 	// LaunchesAhead is true when the group may hold an instance above Desired by itself, to replace one that is Doomed.
 	// That instance is no surplus.
 	LaunchesAhead bool
+	// Warm is the most instances that its warm pool can hold, or zero without one. They keep the revision that they were made from.
+	Warm int
 	// LaunchFailure names the cause of the latest failed launch, if that was recent.
 	LaunchFailure string
 	// LaunchFailureCode goes with LaunchFailure: reason.NoCapacity or reason.LaunchFailed.

@@ -59,3 +59,13 @@ func (e *Extra) valid() bool {
 	}
 	return false
 }
+
+// Misses count the replacements that came to nothing, one after another, since one was last usable.
+type Misses struct {
+	Revision cloud.Revision `json:"revision,omitempty"`
+	// Vanished were removed by someone else before they were usable. Overstayed are those of them that had had time to boot.
+	Vanished   int `json:"vanished,omitempty"`
+	Overstayed int `json:"overstayed,omitempty"`
+	// Warm came outdated from a warm pool.
+	Warm int `json:"warm,omitempty"`
+}

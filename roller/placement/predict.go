@@ -26,7 +26,8 @@ const (
 var transientTaints = []string{
 	ownPrefix, "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "aws-node-termination-handler/",
 	"karpenter.sh/disrupt", "karpenter.sh/unregistered", "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler",
-	"ebs.csi.aws.com/agent-not-ready", "efs.csi.aws.com/agent-not-ready", "node.cilium.io/agent-not-ready",
+	"ebs.csi.aws.com/agent-not-ready", "efs.csi.aws.com/agent-not-ready", "node.cilium.io/agent-not-ready", "readiness.k8s.io/",
+	"eks-arc-zonal-shift/",
 }
 
 // Predict describes a node that is not launched yet: like the given one, but new, usable and in the zone.

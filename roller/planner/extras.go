@@ -29,7 +29,7 @@ func (g *group) reconcileExtras() {
 	case !j.HasExtra(journal.Is(journal.Requested)): // until then, a new instance may be that of a launch
 		added := lo.Map(j.Extras, func(e *journal.Extra, _ int) cloud.InstanceID { return e.Instance })
 		reading := capacity.Reading{
-			Scaling: *g.Scaling, Instances: g.Instances, At: g.ReadAt, Lag: g.lag(), Added: added, Protected: j.Guards.Protected,
+			Scaling: *g.Scaling, Instances: g.Instances, At: g.ReadAt, Lag: g.readLag(), Added: added, Protected: j.Guards.Protected,
 		}
 		opens := !j.Ledger.Open
 		arrived, g.current = j.Ledger.Observe(reading)

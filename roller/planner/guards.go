@@ -56,14 +56,14 @@ func (g *group) guard() {
 func (g *group) claimNew() {
 	if g.journal.Guards.New != nil {
 		instances := lo.Map(g.Instances, func(i cloud.Instance, _ int) cloud.Instance { return g.byID[i.ID].Instance }) // the retired are Leaving
-		guards.ClaimNew(&g.journal.Guards, instances, g.ReadAt.Add(-g.lag()))
+		guards.ClaimNew(&g.journal.Guards, instances, g.ReadAt.Add(-g.readLag()))
 	}
 }
 
 // justJoined reports whether pods can land on an extra that the last reading came too early to protect.
 func (g *group) justJoined(extra *journal.Extra) bool {
 	m, node := g.byID[extra.Instance], g.cluster.NodeOf(cluster.Machine(extra.Instance))
-	return node != nil && (m == nil || m.State != cloud.InService) && !g.lasted(node.Object.CreationTimestamp.Time, g.lag())
+	return node != nil && (m == nil || m.State != cloud.InService) && !g.lasted(node.Object.CreationTimestamp.Time, g.readLag())
 }
 
 // newNodesProtected holds the group's evictions while a successor could land on a new node that a reset would scale in.

@@ -6,11 +6,14 @@ import (
 	"zoneroller/internal/reason"
 )
 
-// lag is how long a read may lag behind a write, and how long an obstacle may be a passing one.
+// lag is how long an obstacle may be a passing one.
 func (g *group) lag() time.Duration { return min(g.settings.StallTimeout, time.Minute) }
 
+// readLag is how old anyone's reading of the group may be.
+func (g *group) readLag() time.Duration { return g.settings.ReadLag }
+
 // shows reports whether the reading is late enough to show a write that was made at that time.
-func (g *group) shows(written time.Time) bool { return !g.ReadAt.Before(written.Add(g.lag())) }
+func (g *group) shows(written time.Time) bool { return !g.ReadAt.Before(written.Add(g.readLag())) }
 
 // freshRead waits for a reading that was made just now, and shows all of the roller's own writes.
 func (g *group) freshRead() reason.Wait {
