@@ -50,10 +50,8 @@ func (r *Reporter) transitions(group cloud.GroupID, all []planner.Transition) {
 			r.Metrics.Replaced(group)
 		case planner.Event(reason.Stalled):
 			r.Metrics.Stalled(group)
-		case planner.RollStarted, planner.RollFinished, planner.RollHalted, planner.RollBlocked:
-			if r.Notifier != nil {
-				r.Notifier.Send("zoneroller: " + text(t))
-			}
+		case planner.RollStarted, planner.RollFinished, planner.RollHalted, planner.RollBlocked, planner.Event(history.MoveCancelled):
+			r.Notifier.Send("zoneroller: " + text(t))
 		default:
 		}
 	}

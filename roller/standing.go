@@ -103,8 +103,11 @@ func (r *Reporter) standing(plan *planner.Plan) {
 
 func (r *Reporter) standingOf(g status.Group, news func(subject, reason.Reason) bool) {
 	// A halt was told as a transition, and a blocked group is told node by node.
-	if g.State == status.Waiting && news(subject{group: g.ID}, g.Reason) {
+	if g.State.Held() && news(subject{group: g.ID}, g.Reason) {
 		r.report(g.ID, planner.Warning(g.Reason))
+		if g.Reason.Code == reason.NeedsApproval {
+			r.Notifier.Send("zoneroller: " + g.Reason.String())
+		}
 	}
 	if g.State == status.Halted && news(subject{group: g.ID}, g.Reason) {
 		r.line(planner.Warning(g.Reason)).Str("group", string(g.ID)).Msgf("%s stays halted: %s", g.ID, g.Reason.Message)
@@ -185,7 +188,7 @@ func gaugesOf(plan *planner.Plan) metrics.Gauges {
 			ID: s.ID, Nodes: map[metrics.NodeKey]int{}, Blocked: map[reason.Code]int{},
 			Halted: s.State == status.Halted, Rolling: s.State == status.Rolling, LastProgress: s.LastProgress,
 		}
-		if s.State == status.Waiting {
+		if s.State.Held() {
 			g.Held = s.Reason.Code
 		}
 		for _, zone := range s.Zones {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,8 @@ type Size struct {
 	Replicas int
 	// Failure is why it cannot create pods, in its own words. Only a ReplicaSet says.
 	Failure string
+	// MinReady is how long a pod has to be Ready before it counts as available.
+	MinReady time.Duration
 }
 
 const (
@@ -39,6 +42,8 @@ func controllerOf(pod *corev1.Pod) Controller {
 		return Controller{}
 	case owner.Kind == "ReplicaSet":
 		return ownerOfReplicaSet(owner.Name, pod.Labels)
+	case owner.Kind == "Deployment": // workers that a manager creates under its own Deployment, which says nothing of their number
+		return Controller{Kind: "Workers", Name: owner.Name}
 	default:
 		return Controller{owner.APIVersion, owner.Kind, owner.Name}
 	}
@@ -80,7 +85,7 @@ func hashOf(podLabels map[string]string) string {
 
 // replicaSetRow leaves out a ReplicaSet that wants no pod. Most are such, kept only for rollbacks.
 func replicaSetRow(set *appsv1.ReplicaSet) *row[ownerKey, replicaSet] {
-	size := Size{Replicas: replicas(&set.ObjectMeta, set.Spec.Replicas)}
+	size := Size{Replicas: replicas(&set.ObjectMeta, set.Spec.Replicas), MinReady: time.Duration(set.Spec.MinReadySeconds) * time.Second}
 	if size.Replicas == 0 {
 		return emptyRow[ownerKey, replicaSet](&set.ObjectMeta)
 	}
@@ -119,12 +124,12 @@ func (s *State) SizeOf(namespace string, c Controller) (size Size, known bool) {
 	case c.usesReplicaSets():
 		for _, set := range s.replicaSets[ownerKey{namespace, c.Kind, c.Name}] {
 			size.Replicas += set.value.Replicas
-			size.Failure = cmp.Or(size.Failure, set.value.Failure)
+			size.Failure, size.MinReady = cmp.Or(size.Failure, set.value.Failure), max(size.MinReady, set.value.MinReady)
 		}
 		return size, s.replicaSets != nil
 	case c.is(appsV1, "StatefulSet"):
 		if set := s.statefulSets[types.NamespacedName{Namespace: namespace, Name: c.Name}]; set != nil {
-			size.Replicas = replicas(&set.ObjectMeta, set.Spec.Replicas)
+			size.Replicas, size.MinReady = replicas(&set.ObjectMeta, set.Spec.Replicas), time.Duration(set.Spec.MinReadySeconds)*time.Second
 		}
 		return size, true
 	}

@@ -43,13 +43,21 @@ type Pod struct {
 	Claims    []Claim
 	EmptyDirs []EmptyDir
 	// HostPaths are the folders and files of its node that it can write to, but for sockets and devices.
-	HostPaths []string
+	HostPaths []HostPath
 	// InlineDrivers are the CSI drivers of the volumes that it mounts without a claim.
 	InlineDrivers []Driver
 	// Unjudged names a constraint that only the pod's own scheduler can judge.
 	Unjudged string
 
+	// ReadyChanged is when it last became Ready, or stopped being so.
+	ReadyChanged time.Time
+	// Failures is nil unless a container has crashed, or cannot be pulled.
+	Failures *Failures
+	Version  Version
+
 	Mirror, Gated, Ready bool
+	// Running means that its containers run, Ready or not.
+	Running bool
 	// Pinned means that it belongs to one host, so that no successor could run elsewhere. It is false unless Movable.
 	Pinned bool
 	// LikeDaemon means that it is annotated with DaemonSetPod. It is false unless Movable.
@@ -88,7 +96,7 @@ func (p *Pod) Movable() bool { return !p.Daemon() && !p.Mirror && !p.Finished }
 func NewPod(pod *corev1.Pod) *Pod {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	p := &Pod{
-		ObjectMeta:   trimMeta(pod.ObjectMeta, SafeToEvict, SafeToEvictVolumes, DoNotDisrupt, StartFirst),
+		ObjectMeta:   trimMeta(pod.ObjectMeta, podAnnotations...),
 		Controller:   controllerOf(pod),
 		Node:         types.NodeName(pod.Spec.NodeName),
 		Release:      releaseOf(pod),
@@ -102,10 +110,11 @@ func NewPod(pod *corev1.Pod) *Pod {
 		HostPorts:    hostPorts(&pod.Spec),
 		Unjudged:     unjudged(&pod.Spec),
 		Mirror:       mirror,
+		Running:      running(pod),
 		Gated:        len(pod.Spec.SchedulingGates) > 0,
 		Finished:     pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
-	p.Finalizers, p.Requests.Pods = pod.Finalizers, 1
+	p.Finalizers, p.DeletionGracePeriodSeconds, p.Requests.Pods = pod.Finalizers, pod.DeletionGracePeriodSeconds, 1
 	if p.Node == "" {
 		p.Nominated = types.NodeName(pod.Status.NominatedNodeName)
 	}
@@ -121,12 +130,15 @@ func NewPod(pod *corev1.Pod) *Pod {
 		}
 	}
 	for _, c := range pod.Status.Conditions {
-		p.Ready = p.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		if c.Type == corev1.PodReady {
+			p.Ready, p.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
+		}
 		p.Unschedulable = p.Unschedulable || c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 	}
 	if pod.Status.StartTime != nil {
 		p.Started = pod.Status.StartTime.Time
 	}
+	p.Version, p.Failures = versionOf(pod, p.Release), failuresOf(pod, p.Started)
 	p.addVolumes(pod)
 	p.LikeDaemon = p.Movable() && markedAsDaemon(pod)
 	p.Pinned = p.Movable() && p.pinned(pod)

@@ -23,8 +23,10 @@ type statefulSet struct {
 
 func newStatefulSet(set *appsv1.StatefulSet) *statefulSet {
 	reduced := &statefulSet{
-		StatefulSet: &appsv1.StatefulSet{ObjectMeta: trimMeta(set.ObjectMeta), Spec: appsv1.StatefulSetSpec{Replicas: set.Spec.Replicas}},
-		template:    podOf(&set.Spec.Template),
+		StatefulSet: &appsv1.StatefulSet{
+			ObjectMeta: trimOwned(set.ObjectMeta), Spec: appsv1.StatefulSetSpec{Replicas: set.Spec.Replicas, MinReadySeconds: set.Spec.MinReadySeconds},
+		},
+		template: podOf(&set.Spec.Template),
 	}
 	if set.Status.ObservedGeneration >= set.Generation {
 		reduced.revision = set.Status.UpdateRevision

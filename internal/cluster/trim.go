@@ -21,7 +21,7 @@ func trimNamespace(o *corev1.Namespace) *corev1.Namespace {
 }
 
 func trimClaim(o *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
-	o.ObjectMeta = trimMeta(o.ObjectMeta, volume.AnnSelectedNode, volume.AnnBindCompleted, corev1.BetaStorageClassAnnotation)
+	o.ObjectMeta = trimOwned(o.ObjectMeta, volume.AnnSelectedNode, volume.AnnBindCompleted, corev1.BetaStorageClassAnnotation)
 	o.Labels, o.Status = nil, corev1.PersistentVolumeClaimStatus{Phase: o.Status.Phase}
 	return o
 }

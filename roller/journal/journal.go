@@ -14,7 +14,10 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/status"
+	"zoneroller/internal/window"
 	"zoneroller/roller/capacity"
+	"zoneroller/roller/watch"
 )
 
 // Journal is the memory of one group.
@@ -33,6 +36,8 @@ type Journal struct {
 	Shortages map[cluster.Zone]Setback     `json:"shortages,omitempty"`
 	// Rescues hold back the stranded pods that a node was launched for in vain.
 	Rescues map[types.UID]Setback `json:"rescues,omitempty"`
+	// Latest is what the open roll, or else the last, has done.
+	Latest status.Tally `json:"latest,omitzero"`
 	// Inherited is set once aws-asg-roller's tag has been considered, since that tag is never removed.
 	Inherited    bool      `json:"inherited,omitempty"`
 	LastProgress time.Time `json:"lastProgress,omitzero"`
@@ -95,9 +100,12 @@ type Roll struct {
 	BlockedSince time.Time  `json:"blockedSince,omitzero"`
 	BlockedTold  bool       `json:"blockedTold,omitempty"`
 	Downtimes    []Downtime `json:"downtimes,omitempty"`
+	// Overrun is the last time that a window closed on a booting instance.
+	Overrun window.Overrun `json:"overrun,omitzero"`
 	// ExcessSince is when the group was first found to hold more than its extras account for.
-	ExcessSince time.Time `json:"excessSince,omitzero"`
-	Harmed      []Harm    `json:"harmed,omitempty"`
+	ExcessSince time.Time   `json:"excessSince,omitzero"`
+	Harmed      []Harm      `json:"harmed,omitempty"`
+	Watch       watch.State `json:"watch,omitzero"`
 }
 
 // Downtime is how long a stateful pod took from its eviction until its successor was Ready.

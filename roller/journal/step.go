@@ -87,6 +87,10 @@ type Step struct {
 	Released []types.UID `json:"released,omitempty"`
 	// ReleaseDenied is set once the roller has proved to lack the right to do that.
 	ReleaseDenied bool `json:"releaseDenied,omitempty"`
+	// EvictFirst holds the pods whose successors cannot start beside them, and so are evicted in the ordinary way.
+	EvictFirst []types.UID `json:"evictFirst,omitempty"`
+	// Only, unless empty, holds the hurt pods that it takes back to good nodes. The other pods and the instance stay.
+	Only []types.UID `json:"only,omitempty"`
 	// Returns counts, by workload, the evictions of pods that came to the node although it was cordoned.
 	Returns map[string]int `json:"returns,omitempty"`
 
@@ -109,13 +113,7 @@ func (s *Step) Move(pod types.UID) *Move {
 }
 
 // Workload names a controller, or a quorum that spans several.
-type Workload struct {
-	Namespace string `json:"namespace"`
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-}
-
-func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+type Workload = cluster.Workload
 
 // Move follows a pod from its eviction until its workload has recovered.
 type Move struct {
@@ -134,6 +132,10 @@ type Move struct {
 	Release bool `json:"release,omitempty"`
 	// Target is set for a pod that a load balancer reaches only through its node.
 	Target bool `json:"target,omitempty"`
+	// Discards is what ends with the pod, until that has been recorded.
+	Discards []Discard `json:"discards,omitempty"`
+	// Admits is set for the last Ready pod behind an admission webhook.
+	Admits bool `json:"admits,omitempty"`
 	// Claim is one of its claims. While that exists, a successor is to be expected.
 	Claim string `json:"claim,omitempty"`
 	// To and Requests keep room for a stateful pod's successor until that exists.

@@ -10,6 +10,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/text"
 	"zoneroller/roller/journal"
 )
 
@@ -77,9 +78,9 @@ func (g *group) standingHold() hold {
 		badOrders.Code = reason.Paused
 		return hold{badOrders, freeze}
 	case g.order.Mode == orders.Abort:
-		return hold{reason.Aborted.Because("an operator aborted the roll of %s", g.ID).Fix("run zoneroller resume %s", g.ID), unwind}
+		return hold{reason.Aborted.Because("an operator aborted the roll of %s", g.ID).Fix("run zoneroller resume %s", text.Quote(g.ID)), unwind}
 	case g.order.Mode == orders.Pause:
-		return hold{reason.Paused.Because("an operator paused %s", g.ID).Fix("run zoneroller resume %s", g.ID), freeze}
+		return hold{reason.Paused.Because("an operator paused %s", g.ID).Fix("run zoneroller resume %s", text.Quote(g.ID)), freeze}
 	}
 	if why := cmp.Or(g.StandBack, g.settings.Hold, g.badOrder, g.foreign(), g.otherInstallation()); why.Holds() {
 		return hold{why, unwind}

@@ -15,6 +15,7 @@ import (
 	"zoneroller/roller/eviction"
 	"zoneroller/roller/health"
 	"zoneroller/roller/placement"
+	"zoneroller/roller/watch"
 )
 
 // pass is what the groups share while one plan is made.
@@ -26,6 +27,7 @@ type pass struct {
 	members   map[types.NodeName]*member
 	workloads *health.Workloads
 	pacer     *eviction.Pacer
+	watches   map[cloud.GroupID]watch.Watch
 	records   marks.Reader
 	// shutIn holds the namespaces that have a budget which never opens.
 	shutIn func() map[string]bool

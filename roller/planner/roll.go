@@ -13,6 +13,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/history"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/text"
 	"zoneroller/roller/capacity"
 	"zoneroller/roller/journal"
 )
@@ -109,9 +110,9 @@ func (g *group) haltRevision(why reason.Reason) {
 	if to := g.successor; to != nil {
 		what, cure = fmt.Sprintf("the move of %s to %s", g.ID, to.ID), cure+" of "+string(to.ID)
 	}
-	why = why.Fix("%s; then %s, or run zoneroller resume %s", why.Remedy, cure, g.ID)
+	why = why.Fix("%s; then %s, or run zoneroller resume %s", why.Remedy, cure, text.Quote(g.ID))
 	if good := g.lastGood(); good != nil && g.successor == nil {
-		why.Remedy += fmt.Sprintf(". Revision %s still feeds scale-ups", g.Revision)
+		why.Remedy += fmt.Sprintf(". Until then, any instance that the group launches gets revision %s", g.Revision)
 		if good.Revision != "" {
 			why.Remedy += fmt.Sprintf("; the last good one is %s", good.Revision)
 		}
@@ -145,7 +146,7 @@ func (g *group) closeRoll() {
 		}
 		*j = journal.Journal{
 			Version: j.Version, Guards: j.Guards, Retired: j.Retired, Rescues: j.Rescues, Trial: j.Trial,
-			Inherited: j.Inherited, LastProgress: j.LastProgress,
+			Inherited: j.Inherited, Latest: j.Latest, LastProgress: j.LastProgress,
 		}
 	case blocked.Holds() && !roll.BlockedTold:
 		// Retries come and go, so only a replaced node restarts this clock.

@@ -11,6 +11,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/drain/marks"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/text"
 	"zoneroller/roller/journal"
 )
 
@@ -111,7 +112,7 @@ func (s *step) intervention() outcome {
 		return outcome{}
 	}
 	return s.uncordon(reason.Intervention.Because("someone uncordoned %s, so its drain is proved and begun again", s).
-		Fix("to keep the node, run zoneroller pause %s", s.group.ID))
+		Fix("to keep the node, run zoneroller pause %s", text.Quote(s.group.ID)))
 }
 
 // uncordon sends the step back to prove its drain again.

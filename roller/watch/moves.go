@@ -1,0 +1,85 @@
+package watch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"zoneroller/internal/cluster"
+	"zoneroller/internal/reason"
+)
+
+// pullLimit is how long a successor may fail to pull its image.
+const pullLimit = 5 * time.Minute
+
+// Moved is a pod that has been evicted.
+type Moved struct {
+	Workload cluster.Workload
+	// Version is zero where it is not known.
+	Version cluster.Version
+	At      time.Time
+}
+
+// successors returns the pods that the same template has given since.
+func (w Watch) successors(m Moved) []*cluster.Pod {
+	return lo.Filter(w.facts.Census.podsOf(m.Workload), func(pod *cluster.Pod, _ int) bool {
+		return (pod.Version == m.Version || m.Version == 0) && !pod.CreationTimestamp.Time.Before(m.At.Truncate(time.Second))
+	})
+}
+
+// CannotPull reports whether a successor has long failed to pull its image, which may be on the old node alone.
+func (w Watch) CannotPull(m Moved) bool {
+	return slices.ContainsFunc(w.successors(m), func(pod *cluster.Pod) bool {
+		since := lo.FromPtr(pod.Failures).PullingSince
+		return !since.IsZero() && !w.facts.Stale && w.facts.Now.Sub(since) >= pullLimit
+	})
+}
+
+// Excused reports whether a workload that is still short of Ready pods would be so without the move: the pods that
+// are down are not its successors, or it is as often down on the control. Nothing excuses a pod that is missing.
+func (w Watch) Excused(m Moved) bool {
+	successors := w.successors(m)
+	if !slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), func(pod *cluster.Pod) bool { return !pod.Ready && pod.Node != "" }) {
+		return false
+	}
+	down := lo.Filter(successors, func(pod *cluster.Pod, _ int) bool { return !pod.Ready })
+	habit := w.habit(w.facts.Census.cohort(m.Workload, m.Version))
+	return lo.EveryBy(down, func(pod *cluster.Pod) bool {
+		return pod.Node != "" && (habit.Down || habit.within(w.facts.Patience) && w.facts.Now.Sub(relapsedAt(pod)) < w.facts.Patience)
+	})
+}
+
+// Flaky reports whether the workload would not be expected to stay Ready for so long on the control either.
+func (w Watch) Flaky(m Moved, long time.Duration) bool {
+	return w.habit(w.facts.Census.cohort(m.Workload, m.Version)).within(long)
+}
+
+// Landed reports whether a successor is Ready on a new revision.
+func (w Watch) Landed(m Moved) bool {
+	return slices.ContainsFunc(w.successors(m), func(pod *cluster.Pod) bool { return pod.Ready && w.facts.Census.place(pod.Node) == New })
+}
+
+// LastStays keeps a workload's last pod on an old node, until another has lasted for the soak on a new revision.
+// moving says that some of its pods are on their way, and leaves picks those that have been asked to go.
+func (w Watch) LastStays(pod *cluster.Pod, soak time.Duration, moving bool, leaves func(*cluster.Pod) bool) reason.Wait {
+	census := w.facts.Census
+	if soak == 0 || !pod.Ready || census.place(pod.Node) != Outdated {
+		return reason.Wait{}
+	}
+	c := census.cohortOf(pod)
+	if c == nil || slices.ContainsFunc(c.control, func(other *cluster.Pod) bool { return other != pod && other.Ready && !leaves(other) }) ||
+		w.habit(c).within(soak) {
+		return reason.Wait{}
+	}
+	steady := lo.FilterMap(c.anew, func(other *cluster.Pod, _ int) (time.Time, bool) { return other.SteadySince(), other.Ready })
+	why := reason.Soaking.Because("pod %s is the last of %s on an old node, and stays until another has lasted for ROLLER_SOAK (%s) on a new one",
+		pod.Key(), c.workload, reason.Span(soak))
+	switch until := lo.Earliest(steady...).Add(soak); {
+	case len(steady) > 0 && w.facts.Now.Before(until):
+		return why.Till(until)
+	case len(steady) == 0 && moving:
+		return why.Wait()
+	}
+	return reason.Wait{}
+}
