@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/nodedeclaredfeatures/features"
+	featuretypes "k8s.io/component-helpers/nodedeclaredfeatures/types"
 	"k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 )
@@ -108,7 +110,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Affinity:     pod.Spec.Affinity,
 		Tolerations:  pod.Spec.Tolerations,
 		HostPorts:    hostPorts(&pod.Spec),
-		Unjudged:     unjudged(&pod.Spec),
+		Unjudged:     unjudged(pod),
 		Mirror:       mirror,
 		Running:      running(pod),
 		Gated:        len(pod.Spec.SchedulingGates) > 0,
@@ -170,12 +172,20 @@ func sidecar(c *corev1.Container) bool {
 	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
-func unjudged(spec *corev1.PodSpec) string {
-	switch {
+func unjudged(pod *corev1.Pod) string {
+	switch spec := &pod.Spec; {
 	case spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName:
 		return "the scheduler " + spec.SchedulerName
-	case len(spec.ResourceClaims) > 0:
+	case len(spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil:
 		return "resource claims"
+	case spec.SchedulingGroup != nil:
+		return "its scheduling group"
+	}
+	info := &featuretypes.PodInfo{Spec: &pod.Spec}
+	for _, feature := range features.AllFeatures {
+		if feature.InferForScheduling(info) {
+			return "the node feature " + feature.Name()
+		}
 	}
 	return ""
 }

@@ -85,6 +85,8 @@ type Roll struct {
 	Proven bool `json:"proven,omitempty"`
 	// Duds holds when an instance last proved useless in a zone, until one that was launched later proves usable.
 	Duds map[cluster.Zone]time.Time `json:"duds,omitempty"`
+	// Misses count the replacements that came to nothing.
+	Misses Misses `json:"misses,omitzero"`
 	// Soaked is set once its first replacement has lasted for ROLLER_SOAK.
 	Soaked bool `json:"soaked,omitempty"`
 	// SoakEnds outlasts the step that soaks, which an abort ends early.

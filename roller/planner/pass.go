@@ -56,6 +56,7 @@ func newPass(snapshot *Snapshot) *pass {
 		}
 	}
 	p.involve()
+	p.standBackFromShift()
 	return p
 }
 

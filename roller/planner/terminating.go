@@ -21,7 +21,7 @@ func (s *step) terminating() outcome {
 	switch {
 	case !s.Asked.IsZero():
 		wait := cmp.Or(g.failure().Reason, reason.Terminating.Because("instance %s is being terminated", s.Instance)).Wait()
-		wait.Read = g.lasted(s.Asked, g.lag())
+		wait.Read = g.lasted(s.Asked, g.readLag())
 		return outcome{wait: wait}
 	case len(s.old.load().pods) > 0:
 		return outcome{edge: Transition{Event: podArrived}}
