@@ -165,8 +165,42 @@ func TestFilters(t *testing.T) {
 		`up # > 0`:                                        false,
 		`))`:                                              false,
 	} {
-		if filters(query) != want {
+		if parseExpression(query).filters() != want {
 			t.Errorf("%s: want %v", query, want)
+		}
+	}
+}
+
+func TestAFilterHasToHoldForEverySeries(t *testing.T) {
+	replicas := func(verdicts ...string) transport {
+		return func(r *http.Request) (*http.Response, error) {
+			if r.FormValue("query") == "lag < bool 10" {
+				return vector(verdicts...)(r)
+			}
+			return result("vector", `[{"metric":{"pod":"db-1"},"value":[1,"0"]}]`)(r)
+		}
+	}
+	expect(t, "", secretURL, "lag < 10", replicas("1", "1"), "")
+	expect(t, "", secretURL, "lag < 10", replicas("1", "0"), "only some of its series")
+}
+
+func TestConditions(t *testing.T) {
+	for query, want := range map[string][]string{
+		`lag{a="x} < y"}<10 # or not`:       {`lag{a="x} < y"}< bool 10`},
+		`rate(errors[5m:1m]) <= on(pod) x`:  {`rate(errors[5m:1m]) <= bool on(pod) x`},
+		`(0 < lag < 10)`:                    {`0 < bool lag`, `0 < lag < bool 10`},
+		"lag < 10 # a\nAND on(pod) up == 1": {`lag < bool 10`, `up == bool 1`},
+		`lag < 10 and on(pod) replica`:      {`lag < bool 10`},
+		`lag < 10 or on() absent(lag)`:      {`(lag < bool 10) unless on() (absent(lag))`},
+		`lag < 10 unless on(pod) draining`:  {`(lag < bool 10) unless on(pod) (draining)`},
+		`up unless on(pod) lag > 10`:        {`((up) and on(pod) (lag > 10)) * 0`},
+		`count(lag < 10) >= 2`:              {`count(lag < 10) >= bool 2`},
+		`lag < bool 10`:                     nil,
+		`min(up)`:                           nil,
+		`) or (`:                            nil,
+	} {
+		if got := parseExpression(query).conditions(); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", query, got, want)
 		}
 	}
 }

@@ -21,12 +21,14 @@ import (
 )
 
 // queryGate is open while its query returns at least one sample, and every sample is true.
-// NaN is never true, and zero is true only when it has passed a filter.
+// NaN is never true, and zero is true only when it has passed a filter. A series that a filter drops is false.
 type queryGate struct {
 	api     prometheus.API
 	host    string
 	query   string
 	filters bool
+	// conditions show the series that its filters drop.
+	conditions []string
 }
 
 func newQueryGate(transport http.RoundTripper, address, query string) (queryGate, error) {
@@ -38,25 +40,46 @@ func newQueryGate(transport http.RoundTripper, address, query string) (queryGate
 	if err != nil {
 		return queryGate{}, err
 	}
-	return queryGate{prometheus.NewAPI(connection), target.Host, query, filters(query)}, nil
+	e := parseExpression(query)
+	return queryGate{prometheus.NewAPI(connection), target.Host, query, e.filters(), e.conditions()}, nil
 }
 
 func (g queryGate) check(ctx context.Context) reason.Reason {
+	samples, closed := g.ask(ctx, g.query)
+	if closed = cmp.Or(closed, g.judge(lo.Map(samples, func(s *model.Sample, _ int) model.SampleValue { return s.Value }))); closed.Holds() {
+		return closed
+	}
+	if len(g.conditions) == 1 && g.filters && len(samples[0].Metric) == 0 {
+		return reason.Reason{} // an aggregate has one series, and that has passed
+	}
+	for _, condition := range g.conditions {
+		if samples, closed = g.ask(ctx, condition); closed.Holds() {
+			return closed
+		}
+		if slices.ContainsFunc(samples, func(s *model.Sample) bool { return s.Value != 1 }) {
+			return g.closed("it is true of only some of its series").
+				Fix("the roll goes on once it is true of all; %#q gives 0 for the others. If some are enough, count them, as in count(lag < 10) >= 2", condition)
+		}
+	}
+	return reason.Reason{}
+}
+
+func (g queryGate) ask(ctx context.Context, query string) (model.Vector, reason.Reason) {
 	// The zero time leaves "now" to Prometheus's own clock.
-	result, warnings, _, err := g.api.Query(ctx, g.query, time.Time{})
+	result, warnings, _, err := g.api.Query(ctx, query, time.Time{})
 	if err != nil {
-		return g.failed(err)
+		return nil, g.failed(err)
 	}
 	if len(warnings) > 0 {
-		return g.closed("the answer came with warnings, so data may be missing").Fix("run the query in Prometheus to see them")
+		return nil, g.closed("the answer came with warnings, so data may be missing").Fix("run the query in Prometheus to see them")
 	}
 	switch result := result.(type) {
 	case *model.Scalar:
-		return g.judge([]model.SampleValue{result.Value})
+		return model.Vector{{Value: result.Value}}, reason.Reason{}
 	case model.Vector:
-		return g.judge(lo.Map(result, func(s *model.Sample, _ int) model.SampleValue { return s.Value }))
+		return result, reason.Reason{}
 	default:
-		return g.closed("its result is not an instant vector or a scalar").Fix("correct ROLLER_GATE_QUERY")
+		return nil, g.closed("its result is not an instant vector or a scalar").Fix("correct ROLLER_GATE_QUERY")
 	}
 }
 
