@@ -60,9 +60,9 @@ func newState(c *catalog) *state {
 func (s *state) replace(gauges Gauges) {
 	var next samples
 	for _, group := range gauges.Groups {
-		id := string(group.ID)
+		id := label(group.ID)
 		for key, count := range group.Nodes {
-			next.add(s.nodes, float64(count), id, string(key.Zone), key.State)
+			next.add(s.nodes, float64(count), id, label(key.Zone), key.State)
 		}
 		for code, count := range group.Blocked {
 			next.add(s.blocked, float64(count), id, string(code))

@@ -4,8 +4,11 @@ package metrics
 import (
 	"net/http"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -72,12 +75,12 @@ func (m *Metrics) Publish(gauges Gauges) {
 		for _, vector := range []*prometheus.MetricVec{
 			m.phases.MetricVec, m.replaced.MetricVec, m.stalls.MetricVec, m.evictions.MetricVec, m.failedWrites.MetricVec,
 		} {
-			vector.DeletePartialMatch(prometheus.Labels{"group": string(gone)})
+			vector.DeletePartialMatch(prometheus.Labels{"group": label(gone)})
 		}
 	}
 	for _, group := range gauges.Groups {
 		// increase() misses the first event of a counter that was never scraped at zero.
-		id := string(group.ID)
+		id := label(group.ID)
 		m.replaced.WithLabelValues(id)
 		m.stalls.WithLabelValues(id)
 		m.evictions.WithLabelValues(id, evictionResult(true))
@@ -87,23 +90,23 @@ func (m *Metrics) Publish(gauges Gauges) {
 
 // PhaseDone records how long a step was launching, draining, detaching, terminating or recovering.
 func (m *Metrics) PhaseDone(group cloud.GroupID, phase string, d time.Duration) {
-	m.phases.WithLabelValues(string(group), phase).Observe(d.Seconds())
+	m.phases.WithLabelValues(label(group), phase).Observe(d.Seconds())
 }
 
 // Stalled counts a stall.
-func (m *Metrics) Stalled(group cloud.GroupID) { m.stalls.WithLabelValues(string(group)).Inc() }
+func (m *Metrics) Stalled(group cloud.GroupID) { m.stalls.WithLabelValues(label(group)).Inc() }
 
 // Replaced counts a finished step.
-func (m *Metrics) Replaced(group cloud.GroupID) { m.replaced.WithLabelValues(string(group)).Inc() }
+func (m *Metrics) Replaced(group cloud.GroupID) { m.replaced.WithLabelValues(label(group)).Inc() }
 
 // Evicted counts an eviction request.
 func (m *Metrics) Evicted(group cloud.GroupID, accepted bool) {
-	m.evictions.WithLabelValues(string(group), evictionResult(accepted)).Inc()
+	m.evictions.WithLabelValues(label(group), evictionResult(accepted)).Inc()
 }
 
 // WriteFailed counts a write that failed. The action is a fixed word, such as "terminate".
 func (m *Metrics) WriteFailed(group cloud.GroupID, action string) {
-	m.failedWrites.WithLabelValues(string(group), action).Inc()
+	m.failedWrites.WithLabelValues(label(group), action).Inc()
 }
 
 // APICall counts a call. The operation must not name an object.
@@ -117,6 +120,14 @@ func (m *Metrics) SetLeader(leader bool) { m.leader.WithLabelValues().Set(oneIf(
 
 // PassDone records how long a pass took.
 func (m *Metrics) PassDone(d time.Duration) { m.passes.WithLabelValues().Observe(d.Seconds()) }
+
+// label escapes a name that is not UTF-8, which Prometheus would refuse. Two names stay two.
+func label[Name ~string](name Name) string {
+	if utf8.ValidString(string(name)) {
+		return string(name)
+	}
+	return strings.Trim(strconv.Quote(string(name)), `"`)
+}
 
 func evictionResult(accepted bool) string { return lo.Ternary(accepted, "accepted", "refused") }
 

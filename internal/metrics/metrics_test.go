@@ -85,3 +85,10 @@ func TestPublishEndsOldSeriesAndStartsCountersAtZero(t *testing.T) {
 		}
 	}
 }
+
+func TestANameThatIsNotUTF8IsEscaped(t *testing.T) {
+	m := New("v1")
+	m.Publish(Gauges{Groups: []Group{{ID: "asg/caf\xe9"}, {ID: "asg/caf\xe8"}}})
+	m.Replaced("asg/caf\xe9")
+	scrape(t, m, `nodes_replaced_total{group="asg/caf\\xe9"} 1`, `group_rolling{group="asg/caf\\xe8"} 0`)
+}
