@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -47,6 +48,7 @@ func (r *reading) checkValues() {
 		if v.secretURL && r.has(v.Name) {
 			_, r.wrong[v.Name] = endpoint.Parse(r.given[v.Name])
 		}
+		r.reject(v.Name, !utf8.ValidString(r.given[v.Name]), "expected text in UTF-8")
 	}
 }
 

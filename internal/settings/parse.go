@@ -52,6 +52,7 @@ func (r *reading) decode() error {
 
 	err := env.ParseWithOptions(&r.variables, env.Options{Environment: r.given, FuncMap: parsers()})
 	r.addVolumes()
+	r.EvictsJobs = r.has("ROLLER_JOB_TIMEOUT")
 	var all env.AggregateError
 	if !errors.As(err, &all) {
 		return err

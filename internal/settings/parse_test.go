@@ -30,7 +30,7 @@ func TestDefaults(t *testing.T) {
 		IgnoreDaemonSets: true, Drain: true, LeaderElect: true, Kubernetes: true, LaunchInstances: true, ScratchRules: true,
 		Interval: 30 * time.Second, ReadyTimeout: 15 * time.Minute, DrainTimeout: 15 * time.Minute,
 		JobTimeout: time.Hour, DeregisterDelay: time.Minute, StallTimeout: 10 * time.Minute,
-		Approval: Auto, HTTPAddr: ":8080", LogFormat: JSON,
+		Soak: 5 * time.Minute, ReadLag: 90 * time.Second, Approval: Auto, HTTPAddr: ":8080", LogFormat: JSON,
 	}
 	blank := vars{}
 	for _, v := range Variables() {
@@ -141,6 +141,19 @@ func TestEveryWrongVariableIsListed(t *testing.T) {
 	}
 }
 
+func TestASelectionThatWouldBeWiderThanWrittenIsRefused(t *testing.T) {
+	for _, c := range [][3]string{
+		{"ROLLER_ASG_TAGS", "team=", "leave the = out"},
+		{"ROLLER_ASG_TAGS", "env=prod, team = ,", "leave the = out"},
+		{"ROLLER_WINDOWS", "02:00-05:00 Mon-Fri", "Mon-Fri 02:00-05:00"},
+		{"ROLLER_ASG", "caf\xe9", "UTF-8"},
+	} {
+		if _, _, err := Parse(vars{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%q: got %v", c, err)
+		}
+	}
+}
+
 func TestCombinationsThatCannotWork(t *testing.T) {
 	for _, c := range [][3]string{
 		{"ROLLER_KUBERNETES", "ROLLER_NODEPOOLS", "a"},
@@ -190,12 +203,14 @@ func TestWarnings(t *testing.T) {
 	})
 }
 
-func TestANearMissHoldsEveryRoll(t *testing.T) {
+func TestAnUnknownNameHoldsEveryRoll(t *testing.T) {
 	for name, meant := range map[string]string{
 		"ROLLER_APROVAL": "ROLLER_APPROVAL", "ROLLER_APPROVE": "ROLLER_APPROVAL", "ROLER_APPROVAL": "ROLLER_APPROVAL",
 		"ZONEROLLER_APPROVAL": "ROLLER_APPROVAL", "roller_dryrun": "ROLLER_DRY_RUN", "ROLLER_WINDOW": "ROLLER_WINDOWS",
 		"ROLLER_MAX_SRUGE": "ROLLER_MAX_SURGE", "ROLLER_ASGS": "ROLLER_ASG",
-		"ROLLER_TAG": "", "ROLLER_TEAM": "", "ROLLER_PORT": "", "ROLLER_HTTP_PORT": "", "POLLER_INTERVAL": "",
+		"ROLLER_APPROVAL_MODE": "ROLLER_APPROVAL", "ROLLER_HTTP_PORT": "ROLLER_HTTP_ADDR", "ROLLER_TEAM": "ROLLER_",
+		"zoneroller_maintenance": "ROLLER_", "\ufeffROLLER_APPROVAL": "ROLLER_APPROVAL", " ROLLER_APPROVAL": "ROLLER_APPROVAL",
+		"ROLLER_PORT": "", "ROLLER_SERVICE_HOST": "", "ROLE_ARN": "", "ROLLERCOASTER": "", "POLLER_INTERVAL": "",
 	} {
 		s, _, err := Parse(vars{name: "s3cret"})
 		if err != nil || s.Hold.Holds() != (meant != "") || !strings.Contains(s.Hold.Remedy, meant) ||

@@ -12,7 +12,10 @@ import (
 	"zoneroller/internal/window"
 )
 
-const overridePrefix = "zoneroller/"
+const (
+	overridePrefix = "zoneroller/"
+	managedTag     = overridePrefix + "managed"
+)
 
 // Policy is the part of the settings that one group may override.
 type Policy struct {
@@ -49,20 +52,25 @@ func Overrides() []Override {
 			func(p *Policy, value string) (err error) { p.LaunchInstances, err = parseBool(value); return err }},
 		{overridePrefix + "replace-with", "Names the group that takes over this group's pods.",
 			func(p *Policy, value string) error { p.ReplaceWith = value; return nil }},
-		{overridePrefix + "managed", "Changes nothing in the roller. The IAM policy allows writes only to groups where it is 'true'.",
+		{managedTag, "Changes nothing in the roller. The IAM policy allows writes only to groups where it is 'true'.",
 			func(*Policy, string) error { return nil }},
 	}
 }
 
 // For applies a group's overrides, whose keys come without "zoneroller/". An empty value overrides nothing.
 // The error is one line that names every bad key. The policy then has the good ones applied, so
-// that a step in flight can still end.
-func (s Settings) For(overrides map[string]string) (Policy, error) {
+// that a step in flight can still end. One of the group's other keys is bad if it is nearly an override's.
+func (s Settings) For(overrides map[string]string, otherKeys ...string) (Policy, error) {
 	policy := Policy{Surge: s.MaxSurge, Windows: s.Windows, DeleteLocalData: s.DeleteLocalData, LaunchInstances: s.LaunchInstances}
 	var problems []string
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {
 		if err := policy.override(overridePrefix+key, strings.TrimSpace(overrides[key])); err != nil {
 			problems = append(problems, err.Error())
+		}
+	}
+	for _, key := range otherKeys {
+		if meant := overrideMeantBy(key); meant != "" {
+			problems = append(problems, fmt.Sprintf("%q is not an override, but is very like %s", key, meant))
 		}
 	}
 	if len(problems) > 0 {

@@ -43,3 +43,16 @@ func TestOverrides(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatIsNearlyAnOverrideIsBad(t *testing.T) {
+	s := mustParse(t, nil)
+	for key, meant := range map[string]string{
+		"Zoneroller/windows": "zoneroller/windows", "zoneroller:windows": "zoneroller/windows", " zoneroller/windows": "zoneroller/windows",
+		"ZoneRoller.io/Max_Surge": "zoneroller/max-surge", "zonroller/priority": "zoneroller/priority", "roller-windows": "zoneroller/windows",
+		"zoneroller-managed": "", "zoneroller": "", "zoneroller:owner": "", "windows": "", "controller/priority": "", "role": "",
+	} {
+		if _, err := s.For(nil, key); (err != nil) != (meant != "") || err != nil && !strings.HasSuffix(err.Error(), meant) {
+			t.Errorf("%q: got %v, want %q", key, err, meant)
+		}
+	}
+}

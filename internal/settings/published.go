@@ -32,7 +32,7 @@ func Publish(environment map[string]string) Published {
 		variable, isSetting := known[name]
 		switch value = strings.TrimSpace(value); {
 		case value == "":
-		case variable.secretURL, nearMiss(name, value) != "":
+		case variable.secretURL, meantBy(name, value) != "":
 			published[name] = withheld
 		case isSetting:
 			published[name] = value

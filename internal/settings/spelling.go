@@ -22,17 +22,10 @@ func names() []string {
 }
 
 // unknown never shows a value, since a misspelt name may hold a secret.
-func unknown(environment map[string]string) []string {
-	known := names()
-	var warnings []string
+func unknown(environment map[string]string) (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
-		ours := strings.HasPrefix(strings.ToUpper(name), prefix) && !serviceLink.MatchString(name+"="+environment[name])
-		switch meant := nearMiss(name, environment[name]); {
-		case meant != "":
+		if meant := meantBy(name, environment[name]); meant != "" {
 			warnings = append(warnings, fmt.Sprintf("%q is not a setting, and holds every roll; did you mean %s?", name, meant))
-		case ours && !slices.Contains(known, name):
-			warnings = append(warnings, fmt.Sprintf("%q is not a setting and is ignored; did you mean %s?",
-				name, nearest(strings.ToUpper(name), known)))
 		}
 	}
 	return warnings
@@ -41,20 +34,32 @@ func unknown(environment map[string]string) []string {
 // misspelt holds every roll, because the setting that was meant may be the one that keeps a roll back.
 func misspelt(environment map[string]string) reason.Reason {
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
-		if meant := nearMiss(name, environment[name]); meant != "" {
-			return reason.MisspeltSetting.Because("%q is not a setting, but is very like %s", name, meant).
-				Fix("rename it to %s, or remove it", meant)
+		if meant := meantBy(name, environment[name]); meant != "" {
+			return reason.MisspeltSetting.Because("%q is not a setting, and may have been meant to keep a roll back", name).
+				Fix("correct or remove it; the nearest setting is %s", meant)
 		}
 	}
 	return reason.Reason{}
 }
 
-// nearMiss returns the setting that a variable is two slips from at most, or "". The chart has the same rule.
-func nearMiss(name, value string) string {
-	typed, known := letters(name), names()
-	if !strings.HasPrefix(typed, "ROL") || strings.TrimSpace(value) == "" || slices.Contains(known, name) {
+// meantBy returns the nearest setting for a variable that seems to be the roller's but is no setting, and otherwise "".
+func meantBy(name, value string) string {
+	if !strings.HasPrefix(letters(name), "ROL") || strings.TrimSpace(value) == "" ||
+		slices.Contains(names(), name) || serviceLink.MatchString(name+"="+value) {
 		return ""
 	}
+	if meant := nearMiss(name); meant != "" {
+		return meant
+	}
+	if rest, ours := strings.CutPrefix(strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "ZONE"), prefix); ours {
+		return nearest(prefix+rest, names())
+	}
+	return ""
+}
+
+// nearMiss returns the setting that a name is two slips from at most, or "". It finds those whose prefix is misspelt.
+func nearMiss(name string) string {
+	typed, known := letters(name), names()
 	distance := func(setting string) int { return levenshtein.ComputeDistance(typed, letters(setting)) }
 	meant := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 	slips := 2
@@ -67,15 +72,35 @@ func nearMiss(name, value string) string {
 	return meant
 }
 
+var separators = strings.NewReplacer("_", "", "-", "", ".", "", ":", "", "/", "", " ", "", "\ufeff", "")
+
 // letters leaves out what does not count as a slip: case, separators, and the product's full name as the prefix.
 func letters(name string) string {
-	return strings.TrimPrefix(strings.NewReplacer("_", "", "-", "", ".", "").Replace(strings.ToUpper(name)), "ZONE")
+	return strings.TrimPrefix(separators.Replace(strings.ToUpper(name)), "ZONE")
 }
 
-// nearest prefers a name of which the wrong one is a part, since edit distance alone favours short names.
+// nearest prefers a name that contains the wrong one or begins it, since edit distance alone favours short names.
 func nearest(wrong string, known []string) string {
-	longer := lo.Filter(known, func(name string, _ int) bool { return strings.Contains(name, strings.TrimPrefix(wrong, prefix)) })
-	return slices.MinFunc(lo.CoalesceSliceOrEmpty(longer, known), func(a, b string) int {
+	related := lo.Filter(known, func(name string, _ int) bool {
+		return strings.Contains(name, strings.TrimPrefix(wrong, prefix)) || strings.HasPrefix(wrong, name)
+	})
+	return slices.MinFunc(lo.CoalesceSliceOrEmpty(related, known), func(a, b string) int {
 		return levenshtein.ComputeDistance(wrong, a) - levenshtein.ComputeDistance(wrong, b)
 	})
+}
+
+// overrideMeantBy returns the override that a key without their prefix is two slips from at most, or "".
+func overrideMeantBy(key string) string {
+	typed := letters(key)
+	if !strings.Contains(typed, "ROL") {
+		return ""
+	}
+	for _, override := range Overrides() {
+		meant := letters(override.Key)
+		near := levenshtein.ComputeDistance(typed, meant) <= 2 || levenshtein.ComputeDistance(typed, "ZONE"+meant) <= 1
+		if near && override.Key != managedTag {
+			return override.Key
+		}
+	}
+	return ""
 }

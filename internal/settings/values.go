@@ -127,10 +127,13 @@ func parseSelector(text string) (labels.Selector, error) {
 func parseTags(text string) (map[string]string, error) {
 	tags := map[string]string{}
 	for _, item := range splitList(text) {
-		key, value, _ := strings.Cut(item, "=")
+		key, value, hasValue := strings.Cut(item, "=")
 		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
 		if key == "" {
 			return nil, fmt.Errorf("expected key or key=value, but %q has no key", item)
+		}
+		if hasValue && value == "" {
+			return nil, fmt.Errorf("expected a value after %q; to select every group that has the tag, leave the = out", item)
 		}
 		if earlier, seen := tags[key]; seen && earlier != value {
 			return nil, fmt.Errorf("expected one value for %q, because a group must have all the tags", key)

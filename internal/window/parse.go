@@ -36,6 +36,7 @@ func (s *Set) UnmarshalText(text []byte) error {
 			}
 		}
 		p.endDays()
+		p.daily = ""
 	}
 	switch {
 	case len(p.zoned) > 0 && len(p.unzoned) > 0:
@@ -53,10 +54,15 @@ type parser struct {
 	// days apply to the hours that follow them. Once some have, another day begins a new window.
 	days     []dayRange
 	hasHours bool
+	// daily are hours that no days came before, until their window ends.
+	daily string
 }
 
 func (p *parser) read(word string) error {
 	if days, ok := parseDays(word); ok {
+		if p.daily != "" {
+			return fmt.Errorf("the days must come before their hours, as in \"%s %s\"; to add whole days to daily hours, put a ; between them", word, p.daily)
+		}
 		if p.hasHours {
 			p.endDays()
 		}
@@ -69,7 +75,9 @@ func (p *parser) read(word string) error {
 			return err
 		}
 		p.unzoned = append(p.unzoned, window{days: p.days, start: start, length: length})
-		p.hasHours = true
+		if p.hasHours = true; len(p.days) == 0 {
+			p.daily = word
+		}
 		return nil
 	}
 	// "Local" would mean one thing on a laptop and another in the pod.

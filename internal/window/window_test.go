@@ -50,17 +50,20 @@ func TestSyntax(t *testing.T) {
 
 func TestBadTextNamesTheCauseAndChangesNothing(t *testing.T) {
 	for text, want := range map[string]string{
-		"Mon-Fry 22:00-06:00":  `"Mon-Fry"`,
-		"Mon 22:00":            `"22:00" is not a range`,
-		"Mon 9-17":             `"9-17" is not a range`,
-		"25:00-26:00":          "not a range",
-		"10:00-10:00":          "ends when it starts",
-		"Mon Europe/Berlyn":    `"Europe/Berlyn"`,
-		"Mon Local":            `"Local"`,
-		"Europe/Berlin Mon":    "must come after",
-		"Mon Asia/Tokyo + Tue": "no time zone",
-		"0 22 * * 1-5":         "not a range",
-		";,":                   "no days and no hours",
+		"Mon-Fry 22:00-06:00":   `"Mon-Fry"`,
+		"Mon 22:00":             `"22:00" is not a range`,
+		"Mon 9-17":              `"9-17" is not a range`,
+		"25:00-26:00":           "not a range",
+		"10:00-10:00":           "ends when it starts",
+		"Mon Europe/Berlyn":     `"Europe/Berlyn"`,
+		"02:00-05:00 Mon-Fri":   `"Mon-Fri 02:00-05:00"`,
+		"2:00-5:00, Sat, Sun":   "before their hours",
+		"2:00-5:00 UTC Sat UTC": "before their hours",
+		"Mon Local":             `"Local"`,
+		"Europe/Berlin Mon":     "must come after",
+		"Mon Asia/Tokyo + Tue":  "no time zone",
+		"0 22 * * 1-5":          "not a range",
+		";,":                    "no days and no hours",
 	} {
 		s := parse(t, "Wed")
 		err := s.UnmarshalText([]byte(text))
