@@ -105,7 +105,7 @@ func writeNodes(p *page, g status.Group) {
 		p.line("  starts a successor first for %s", workload)
 	}
 	for _, volume := range discards {
-		p.line("  discards the emptyDir %s, because %s", volume, volume.Rule)
+		p.line("  discards the %s %s, because %s", volume.Kind, volume, volume.Rule)
 	}
 }
 

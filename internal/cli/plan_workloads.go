@@ -79,7 +79,7 @@ func (w workloadPlan) write(p *page) {
 	writeFindings(p, red, "blocker", w.Blockers)
 	writeFindings(p, yellow, "warning", w.Warnings)
 	for _, volume := range lo.UniqBy(w.Discarded, func(d status.Discard) string { return d.Volume }) {
-		p.line("  discards the emptyDir %s, because %s", volume.Volume, volume.Rule)
+		p.line("  discards the %s %s, because %s", volume.Kind, volume.Volume, volume.Rule)
 	}
 }
 

@@ -30,7 +30,9 @@ const (
 	// WorkloadDown is a time without a Ready pod, and MemberShort one with a stateful member missing.
 	WorkloadDown Event = "WorkloadDown"
 	MemberShort  Event = "MemberShort"
-	Ordered      Event = "Ordered"
+	// Discarded is data that ended with a pod or a node. Its message names the rule or the consent.
+	Discarded Event = "Discarded"
+	Ordered   Event = "Ordered"
 )
 
 // Entry is one thing that happened. Fields that do not apply stay zero.

@@ -16,8 +16,10 @@ type Finding struct {
 	Budget string `json:"budget,omitempty"`
 }
 
-// Discard is an emptyDir volume that goes with its pod.
+// Discard is a volume that ends with its pod or its node.
 type Discard struct {
+	// Kind is "emptyDir", "hostPath" or "PersistentVolume". The last has no pod and no workload.
+	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Workload  string `json:"workload"`
 	Pod       string `json:"pod"`
@@ -26,7 +28,12 @@ type Discard struct {
 	Rule string `json:"rule"`
 }
 
-func (d Discard) String() string { return d.Namespace + "/" + d.Pod + ":" + d.Volume }
+func (d Discard) String() string {
+	if d.Pod == "" {
+		return d.Volume
+	}
+	return d.Namespace + "/" + d.Pod + ":" + d.Volume
+}
 
 // Forecast is what replacing a node will do. Only a plan has it.
 type Forecast struct {

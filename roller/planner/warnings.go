@@ -75,7 +75,7 @@ func (g *group) warnings() []reason.Reason {
 	}
 	// A step shows one reason, and another may hide that a workload is down.
 	for _, s := range g.steps {
-		if s.old != nil && s.Waits.Code != reason.PodStuck && s.stuckPod() != nil {
+		if s.old != nil && s.stuckPod() != nil && s.Waits != s.podStuck(s.stuckPod()) {
 			warnings = append(warnings, s.podStuck(s.stuckPod()))
 		}
 	}
