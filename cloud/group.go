@@ -51,13 +51,15 @@ type Group struct {
 	Selected bool
 	// Managed is true for the Auto Scaling group behind an EKS managed node group.
 	Managed bool
-	// OnlyByOrder is true for a managed node group that was found by tag. It is never rolled, and its instances
-	// have no Drift: only an order to move or remove may touch it.
+	// OnlyByOrder is true for a managed node group that was found by tag. It is never rolled, whatever
+	// its instances' Drift: only an order to move or remove may touch it.
 	OnlyByOrder bool
 	// EKSCluster is the cluster of a managed node group.
 	EKSCluster string
 	// Aliases are its other names, such as that of its managed node group.
 	Aliases []string
+	// Created tells it from an earlier group of the same name.
+	Created time.Time
 	// Unread says why the rest is unknown: reason.GroupMissing or reason.GroupUnreadable.
 	Unread reason.Reason
 	// ReadAt is when the reading began. The loop sets it.
@@ -89,6 +91,8 @@ type Group struct {
 	Template       Template
 	// Overrides holds the tags or annotations that start with "zoneroller/", without that prefix.
 	Overrides map[string]string
+	// OtherKeys are the keys of all the others, sorted.
+	OtherKeys []string
 }
 
 // Work is what someone else is doing to a group.
@@ -96,8 +100,8 @@ type Work string
 
 // The kinds of work. Each waits for instances that are protected from scale-in.
 const (
-	// Updating replaces instances, or resizes the group.
-	Updating Work = "updating"
+	// Changing replaces instances, or resizes the group.
+	Changing Work = "changing"
 	// Deleting ends every instance, and cannot be called off.
 	Deleting Work = "deleting"
 )

@@ -34,6 +34,8 @@ type Launch struct {
 	Replaces InstanceID
 	// Needs sizes the instance, where the group lets the caller choose. It includes DaemonSets.
 	Needs cluster.Resources
+	// Whole means that several smaller instances would not do.
+	Whole bool
 	// Pods are those it is meant for, so that such a group can honour their selectors.
 	Pods []*cluster.Pod
 	// Marks are annotations that its node has from the start, where the group can do that.

@@ -29,6 +29,7 @@ const (
 func newGroup(id cloud.GroupID, raw *types.AutoScalingGroup, tags map[string]string) cloud.Group {
 	group := cloud.Group{
 		ID:             id,
+		Created:        aws.ToTime(raw.CreatedTime).UTC(),
 		StandBack:      standBack(id, raw),
 		Instances:      lo.Map(membersOf(raw), func(i types.Instance, _ int) cloud.Instance { return newInstance(i) }),
 		LaunchesInZone: launchesInZone(raw),
@@ -38,12 +39,14 @@ func newGroup(id cloud.GroupID, raw *types.AutoScalingGroup, tags map[string]str
 			Desired:     cloud.Units(aws.ToInt32(raw.DesiredCapacity)),
 			Rebalances:  !suspended(raw, rebalanceProcess),
 			ProtectsNew: aws.ToBool(raw.NewInstancesProtectedFromScaleIn),
+			Warm:        warmCapacity(raw),
 			// A maintenance policy above 100% launches before it replaces an unhealthy instance.
 			LaunchesAhead: aws.ToBool(raw.CapacityRebalance) || aws.ToInt32(lo.FromPtr(raw.InstanceMaintenancePolicy).MaxHealthyPercentage) > 100,
 		},
 		KeepAnnotation: cloud.ScaleDownDisabled,
 		Template:       cloud.Template{Labels: under(labelPrefix, tags), Taints: taintsOf(tags)},
 		Overrides:      under(overridePrefix, lo.OmitBy(tags, func(key, _ string) bool { return strings.HasPrefix(key, blobPrefix) })),
+		OtherKeys:      slices.DeleteFunc(slices.Sorted(maps.Keys(tags)), func(key string) bool { return strings.HasPrefix(key, overridePrefix) }),
 	}
 	if name, managed := tags[eksNodeGroupTag]; managed {
 		group.Managed, group.Aliases, group.EKSCluster = true, []string{name}, tags[eksClusterTag]
@@ -60,6 +63,15 @@ func newGroup(id cloud.GroupID, raw *types.AutoScalingGroup, tags map[string]str
 		group.Scaling.InheritedDesired = new(cloud.Units(desired))
 	}
 	return group
+}
+
+// warmCapacity is at least what the warm pool holds now. One without a size of its own fills up to the group's maximum.
+func warmCapacity(raw *types.AutoScalingGroup) int {
+	pool := raw.WarmPoolConfiguration
+	if pool == nil {
+		return 0
+	}
+	return int(max(aws.ToInt32(raw.WarmPoolSize), aws.ToInt32(pool.MinSize), aws.ToInt32(pool.MaxGroupPreparedCapacity), aws.ToInt32(raw.MaxSize)))
 }
 
 // retained warns of instances that still run and cost money. Each is kept for a person to look at, so the roller ends none.
@@ -132,6 +144,10 @@ func standBack(id cloud.GroupID, raw *types.AutoScalingGroup) reason.Reason {
 	if len(stopped) > 0 {
 		return reason.ProcessSuspended.Because("%s has %s suspended", id, strings.Join(stopped, " and ")).
 			Fix("run aws autoscaling resume-processes with --scaling-processes %s", strings.Join(stopped, " "))
+	}
+	if suspended(raw, "AddToLoadBalancer") && len(raw.TargetGroupARNs)+len(raw.LoadBalancerNames)+len(raw.TrafficSources) > 0 {
+		return reason.ProcessSuspended.Because("%s has AddToLoadBalancer suspended, so its load balancers would lose each old instance and get no new one", id).
+			Fix("run aws autoscaling resume-processes with --scaling-processes AddToLoadBalancer")
 	}
 	return reason.Reason{}
 }

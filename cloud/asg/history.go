@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/text"
 )
 
 const (
@@ -102,7 +102,7 @@ func revisionOf(member types.Instance, from origin, nearest target) cloud.Revisi
 // policy that does not follow the default version, since that has to be written whole.
 func (r reading) restoreCommand(raw *types.AutoScalingGroup, member types.Instance, from origin, nearest target) string {
 	region := " --region " + r.scaling.Options().Region
-	update := "aws autoscaling update-auto-scaling-group" + region + " --auto-scaling-group-name " + quote(r.id.Name())
+	update := "aws autoscaling update-auto-scaling-group" + region + " --auto-scaling-group-name " + text.Quote(r.id.Name())
 	spec := raw.LaunchTemplate
 	if policy := lo.FromPtr(raw.MixedInstancesPolicy).LaunchTemplate; policy != nil {
 		spec = policy.LaunchTemplateSpecification
@@ -111,7 +111,7 @@ func (r reading) restoreCommand(raw *types.AutoScalingGroup, member types.Instan
 	case slices.ContainsFunc(raw.Tags, func(t types.TagDescription) bool { return aws.ToString(t.Key) == eksNodeGroupTag }):
 		return ""
 	case member.LaunchConfigurationName != nil && raw.MixedInstancesPolicy == nil:
-		return update + " --launch-configuration-name " + quote(*member.LaunchConfigurationName)
+		return update + " --launch-configuration-name " + text.Quote(*member.LaunchConfigurationName)
 	case member.LaunchTemplate == nil || from.version == 0 || nearest.launched(member) && from.version == nearest.version:
 		return ""
 	}
@@ -124,14 +124,4 @@ func (r reading) restoreCommand(raw *types.AutoScalingGroup, member types.Instan
 		return fmt.Sprintf("%s --launch-template LaunchTemplateId=%s,Version=%d", update, id, from.version)
 	}
 	return ""
-}
-
-var shellSafe = regexp.MustCompile(`^[\w./:=@-]+$`)
-
-// quote keeps a name one word in a command that someone may paste into a shell.
-func quote(word string) string {
-	if shellSafe.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -28,6 +28,7 @@ type right struct {
 var (
 	readNodeGroup     = right{"eks:DescribeNodegroup", "may be changed while EKS updates it"}
 	readStack         = right{"cloudformation:DescribeStacks", "may be changed while CloudFormation updates it"}
+	readStackResource = right{"cloudformation:DescribeStackResource", "waits for any operation on its stack"}
 	readZonalShifts   = right{"arc-zonal-shift:GetManagedResource", "may be changed during a zonal shift"}
 	readInstanceTypes = right{"ec2:DescribeInstanceTypes", "is planned without the size of its new instances"}
 	readSubnets       = right{"ec2:DescribeSubnets", "has its subnets tried in turn, whatever their zone"}

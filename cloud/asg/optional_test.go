@@ -53,8 +53,7 @@ func TestManagedGroupsFoundByTag(t *testing.T) {
 		f.on(describeGroups, groups(managed("blue", successorTag, " green"), managed("green"), managed("idle")))
 		idle := f.read()[2]
 		f.equal("aliases", idle.Aliases, []string{"idle"})
-		f.equal("drift", idle.Instances[0].Drift, "")
-		f.equal("warnings", codes(idle.Warnings), []reason.Code{reason.ManagedElsewhere})
+		f.equal("outdated, but only by order", idle.Instances[0].Drift != "" && idle.OnlyByOrder, true)
 		asked := lo.Map(f.requests[describeRefreshes], func(q url.Values, _ int) string { return q.Get("AutoScalingGroupName") })
 		f.equal("only blue and green", lo.ElementsMatch(asked, []string{"eks-blue", "eks-green"}), true)
 	})
@@ -118,4 +117,43 @@ func TestWhatAWSReplacesItself(t *testing.T) {
 		f.equal("rebalancing", f.readAs(from("4"), el("CapacityRebalance", "true")).Scaling.LaunchesAhead, true)
 		f.equal("policy", f.readAs(from("4"), el("InstanceMaintenancePolicy", el("MaxHealthyPercentage", "110"))).Scaling.LaunchesAhead, true)
 	})
+}
+
+func TestStackOperations(t *testing.T) {
+	for name, c := range map[string]struct {
+		stack, resource, physical string
+		want                      cloud.Work
+	}{
+		"a change set":               {stack: "REVIEW_IN_PROGRESS"},
+		"an import":                  {stack: "IMPORT_IN_PROGRESS"},
+		"an update of other things":  {"UPDATE_IN_PROGRESS", "CREATE_COMPLETE", "general", ""},
+		"an update of the group":     {"UPDATE_IN_PROGRESS", "UPDATE_IN_PROGRESS", "general", cloud.Changing},
+		"its cleanup":                {"UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_COMPLETE", "general", ""},
+		"the group's replacement":    {"UPDATE_IN_PROGRESS", "UPDATE_COMPLETE", "next", cloud.Changing},
+		"the cleanup of the old one": {"UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_COMPLETE", "next", cloud.Deleting},
+		"a failed creation":          {"ROLLBACK_IN_PROGRESS", "DELETE_IN_PROGRESS", "general", cloud.Deleting},
+		"a deletion":                 {stack: "DELETE_IN_PROGRESS", want: cloud.Deleting},
+		"no right to ask":            {stack: "UPDATE_IN_PROGRESS", want: cloud.Changing},
+	} {
+		run(t, name, func(f *fixture) {
+			f.on(describeStacks, ok(el("Stacks", member(el("StackStatus", c.stack)))))
+			f.on("DescribeStackResource", lo.Ternary(c.resource == "", denied(),
+				ok(el("StackResourceDetail", el("ResourceStatus", c.resource), el("PhysicalResourceId", c.physical)))))
+			g := f.readAs(from("4"), tags(stackTag, "stack", logicalIDTag, "NodeGroup"), instances(instance("i-1", from("3"))))
+			f.equal("work", g.Other, c.want)
+			f.equal("held", g.StandBack.Holds(), c.want != "")
+		})
+	}
+}
+
+func TestAddToLoadBalancerSuspended(t *testing.T) {
+	stopped := el("SuspendedProcesses", member(el("ProcessName", "AddToLoadBalancer")))
+	for attached, want := range map[string]reason.Code{
+		"":                                     "",
+		el("TargetGroupARNs", member("arn")):   reason.ProcessSuspended,
+		el("LoadBalancerNames", member("web")): reason.ProcessSuspended,
+		el("TrafficSources", member(el("Identifier", "arn"))): reason.ProcessSuspended,
+	} {
+		run(t, attached, func(f *fixture) { f.equal("hold", f.readAs(from("4"), stopped, attached).StandBack.Code, want) })
+	}
 }

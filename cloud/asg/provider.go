@@ -36,9 +36,10 @@ type Provider struct {
 	// raiseSeen is when LaunchInstances was last seen to raise desired capacity.
 	raiseSeen time.Time
 
-	// readTurn lets one Read run at a time, and guards memories.
+	// readTurn lets one Read run at a time, and guards memories and clusters.
 	readTurn turn
 	memories map[string]*memory
+	clusters map[string]clusterShift // by ARN
 
 	mu        sync.Mutex
 	templates map[templateRef]*templateEntry
@@ -68,6 +69,7 @@ func New(config aws.Config, selection Selection, observe func(operation string, 
 		launchTurn: make(turn, 1),
 		readTurn:   make(turn, 1),
 		memories:   map[string]*memory{},
+		clusters:   map[string]clusterShift{},
 		templates:  map[templateRef]*templateEntry{},
 		blobs:      map[cloud.GroupID]blobState{},
 		gaps:       map[cloud.GroupID]map[string]gap{},

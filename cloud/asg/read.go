@@ -27,8 +27,11 @@ type memory struct {
 	members map[cloud.InstanceID]cloud.State
 	origins map[cloud.InstanceID]origin
 
-	others      reason.Reason
-	othersAsked time.Time
+	// atWork is true while it is outdated or wanted.
+	atWork bool
+	other  other
+	// othersAsked is when its owners were last asked what they do to it, and allAsked when everyone was.
+	othersAsked, allAsked time.Time
 
 	failure      string
 	failedAt     time.Time
@@ -96,6 +99,11 @@ func (p *Provider) readGroups(ctx context.Context, also []cloud.GroupID, andSele
 		})
 	}
 	running.Wait()
+	for i, group := range groups {
+		if name := group.ID.Name(); !group.Unread.Holds() && p.memories[name].atWork {
+			p.findClusterShift(ctx, &groups[i], found[name].group)
+		}
+	}
 	p.forgetTemplates()
 	return groups, nil
 }
@@ -144,22 +152,20 @@ func (r reading) complete(ctx context.Context, group *cloud.Group, raw *types.Au
 	if err := r.findWeights(ctx, group, raw); err != nil {
 		return err
 	}
-	if group.OnlyByOrder {
-		leaveToEKS(group)
-	}
-	if outdated(group) {
+	rolls := outdated(group) && !group.OnlyByOrder
+	if rolls {
 		r.findChanges(ctx, group, raw, all)
 	}
-	if outdated(group) && raw.WarmPoolConfiguration != nil {
+	if rolls && raw.WarmPoolConfiguration != nil {
 		group.Warnings = append(group.Warnings, reason.WarmPool.
-			Because("%s has a warm pool, whose instances may be outdated when they join", r.id).
-			Fix("terminate the outdated warm instances, so that the pool refills from the current template"))
+			Because("%s has a warm pool, whose instances may be outdated when they join, and are then replaced in turn", r.id).
+			Fix("to save that time, terminate the outdated warm instances, so that the pool refills from the current template"))
 	}
-	if (outdated(group) || r.wanted) && !group.StandBack.Holds() {
+	if r.atWork = rolls || r.wanted; r.atWork && !group.StandBack.Holds() {
 		r.findCapacity(ctx, group, all)
-		if err := r.findOthersAtWork(ctx, group, raw); err != nil {
-			return err
-		}
+	}
+	if err := r.findOthersAtWork(ctx, group, raw); err != nil {
+		return err
 	}
 	if err := r.findLaunchFailure(ctx, group); err != nil {
 		return err
@@ -171,18 +177,6 @@ func (r reading) complete(ctx context.Context, group *cloud.Group, raw *types.Au
 
 func outdated(group *cloud.Group) bool {
 	return slices.ContainsFunc(group.Instances, func(i cloud.Instance) bool { return i.Drift != "" && i.State != cloud.Leaving })
-}
-
-// leaveToEKS hides the drift of a managed node group that was only found by tag, and says why it is not rolled.
-func leaveToEKS(group *cloud.Group) {
-	if outdated(group) {
-		group.Warnings = append(group.Warnings, reason.ManagedElsewhere.
-			Because("%s has outdated instances, but belongs to the EKS managed node group %q, which EKS rolls itself", group.ID, group.Aliases[0]).
-			Fix("update it through EKS"))
-	}
-	for i := range group.Instances {
-		group.Instances[i].Drift = ""
-	}
 }
 
 func unreadable(err error) reason.Reason {

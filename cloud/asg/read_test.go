@@ -82,6 +82,7 @@ func TestGroup(t *testing.T) {
 			Scaling:   &cloud.Scaling{Min: 1, Max: 9, Desired: 3, InheritedDesired: new(cloud.Units(2))},
 			Template:  cloud.Template{Labels: map[string]string{"team": "data"}, Taints: []corev1.Taint{{Key: "gpu", Value: "yes", Effect: "NoSchedule"}}},
 			Overrides: map[string]string{"max-surge": "2"},
+			OtherKeys: []string{inheritedDesiredTag, labelPrefix + "team", taintPrefix + "gpu", taintPrefix + "odd"},
 		})
 	})
 	run(t, "states", func(f *fixture) {

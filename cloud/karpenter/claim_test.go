@@ -61,10 +61,19 @@ func TestSplit(t *testing.T) {
 	run(t, "halves down to the largest pod, and starts over", func(f *fixture) {
 		f.equal("thousandths of a CPU", asks(f, "small", soon, soon, soon, soon, soon, soon), "13000 7000 4000 3000 13000 7000")
 	})
-	run(t, "not while the old type is allowed", func(f *fixture) {
-		f.equal("thousandths of a CPU", asks(f, "medium", soon, soon), "13000 13000")
+	run(t, "only after three losses while the old type is allowed", func(f *fixture) {
+		f.equal("thousandths of a CPU", asks(f, "medium", soon, soon, soon, soon, soon), "13000 13000 13000 7000 4000")
 	})
 	run(t, "forgets a shortage", func(f *fixture) {
 		f.equal("thousandths of a CPU", asks(f, "small", soon, lossRemembered), "13000 13000")
 	})
+}
+
+func TestAWholeClaimAsksOnlyForWhatATypeCanHave(t *testing.T) {
+	extended := map[corev1.ResourceName]int64{"nvidia.com/gpu": 4, "example.com/fuse": 20, "example.com/dongle": 1}
+	pod := &cluster.Pod{Requests: cluster.Resources{Extended: map[corev1.ResourceName]int64{"example.com/dongle": 1}}}
+	asked := cluster.ResourcesOf(sizable(cloud.Launch{Needs: cluster.Resources{MilliCPU: 3800, Extended: extended}, Pods: []*cluster.Pod{pod}}))
+	if got := fmt.Sprint(asked.MilliCPU, asked.Extended); got != "3800 map[example.com/dongle:1 nvidia.com/gpu:4]" {
+		t.Errorf("the claim asks for %s", got)
+	}
 }

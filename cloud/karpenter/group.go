@@ -23,6 +23,7 @@ const (
 func newGroup(pool knownPool, class nodeClass, now view, wanted bool) cloud.Group {
 	members := now.in(pool.Name)
 	group := cloud.Group{
+		Created:        pool.CreationTimestamp.UTC(),
 		StandBack:      pool.cannotLaunch(),
 		Warnings:       nearExpiry(members),
 		Revision:       pool.revision(class),
@@ -37,8 +38,11 @@ func newGroup(pool knownPool, class nodeClass, now view, wanted bool) cloud.Grou
 	for key, value := range pool.Annotations {
 		if name, ok := strings.CutPrefix(key, ownPrefix); ok {
 			group.Overrides[name] = value
+		} else {
+			group.OtherKeys = append(group.OtherKeys, key)
 		}
 	}
+	slices.Sort(group.OtherKeys)
 	outdated := slices.ContainsFunc(group.Instances, func(i cloud.Instance) bool { return i.Drift != "" })
 	if (outdated || wanted) && !group.StandBack.Holds() {
 		group.StandBack = pool.openBudget()

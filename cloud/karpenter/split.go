@@ -2,6 +2,7 @@ package karpenter
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -17,18 +18,24 @@ const lossRemembered = time.Hour
 // splits are how many nodes one node's pods may be spread over.
 var splits = []int64{1, 2, 4, 8}
 
-// share is what the claim asks for. That is everything, unless the pool has dropped the old node's instance type
-// and may have none as large. Karpenter then deletes the claim, just as it does in a shortage, so the only way to
-// tell is to ask for less. The planner sees the smaller node, and launches more.
+// lossesBeforeSplit is how many claims have to be lost in a zone before their size is doubted without other cause.
+const lossesBeforeSplit = 3
+
+// share is what the claim asks for. That is everything, unless the pool may have no instance type as large: it has
+// dropped the old node's, or claims are lost again and again. Karpenter deletes such a claim just as it does in a
+// shortage, so the only way to tell is to ask for less. The planner sees the smaller node, and launches more.
 //
 // The share whose last failure is oldest goes next, so once the smallest has failed, the whole is tried again.
 func (d *draft) share(launch cloud.Launch, old *member, now view) corev1.ResourceList {
-	if old == nil || d.keepsType(*old) {
-		return launch.Needs.List()
+	if launch.Whole {
+		return sizable(launch)
 	}
 	lost := lo.Filter(now.lost, func(m member, _ int) bool {
 		return m.pool() == d.pool.Name && m.zone() == string(launch.Zone) && time.Since(m.gone) < lossRemembered
 	})
+	if doubted := len(lost) >= lossesBeforeSplit || old != nil && !d.keepsType(*old); !doubted {
+		return launch.Needs.List()
+	}
 	lastFailed := func(share cluster.Resources) (last time.Time) {
 		for _, m := range lost {
 			asked := cluster.ResourcesOf(m.Spec.Resources.Requests)
@@ -40,6 +47,19 @@ func (d *draft) share(launch cloud.Launch, old *member, now view) corev1.Resourc
 	}
 	shares := lo.Map(splits, func(parts int64, _ int) cluster.Resources { return partOf(launch, parts) })
 	return slices.MinFunc(shares, func(a, b cluster.Resources) int { return lastFailed(a).Compare(lastFailed(b)) }).List()
+}
+
+// sizedBy are the domains of the extended resources by which Karpenter's AWS provider chooses an instance type.
+var sizedBy = []string{"nvidia.com", "amd.com", "habana.ai", "aws.amazon.com", "vpc.amazonaws.com"}
+
+// sizable leaves out what only an agent on the node offers, unless a pod asks for it. No instance type would seem to have it.
+func sizable(launch cloud.Launch) corev1.ResourceList {
+	needs := launch.Needs
+	needs.Extended = lo.PickBy(needs.Extended, func(name corev1.ResourceName, _ int64) bool {
+		domain, _, _ := strings.Cut(string(name), "/")
+		return slices.Contains(sizedBy, domain) || slices.ContainsFunc(launch.Pods, func(pod *cluster.Pod) bool { return pod.Requests.Extended[name] > 0 })
+	})
+	return needs.List()
 }
 
 // partOf is what each of so many nodes needs: the DaemonSets, and an equal part of the pods, or the largest pod.

@@ -89,14 +89,27 @@ func lacksDaemon(state *cluster.State, node, old *cluster.Node) string {
 	return ""
 }
 
-// likeForLike reports whether a node is no smaller than old.
-// It allows 5%, because allocatable memory differs a little between images on the same instance type.
+// nearly allows 5%, because allocatable memory differs a little between images on the same instance type.
+func nearly(amount int64) int64 { return amount - amount/20 }
+
+// LikeForLike raises what pods need to what the proof demands of old's replacement, when one of them is unjudged.
+func LikeForLike(needs cluster.Resources, old *cluster.Node) cluster.Resources {
+	was := old.Allocatable
+	needs.MilliCPU, needs.Memory = max(needs.MilliCPU, nearly(was.MilliCPU)), max(needs.Memory, nearly(was.Memory))
+	needs.Extended = lo.Assign(needs.Extended)
+	for name, amount := range was.Extended {
+		needs.Extended[name] = max(needs.Extended[name], nearly(amount))
+	}
+	return needs
+}
+
+// likeForLike reports whether a node is nearly as large as old.
 func likeForLike(node, old *cluster.Node) bool {
 	if unsized(node) {
 		return true
 	}
 	was, is := old.Allocatable, node.Allocatable
-	enough := func(was, is int64) bool { return is >= was-was/20 }
+	enough := func(was, is int64) bool { return is >= nearly(was) }
 	for name, amount := range was.Extended {
 		if !enough(amount, is.Extended[name]) {
 			return false

@@ -215,8 +215,7 @@ func LocalVolume(state *cluster.State, pod *cluster.Pod) *corev1.PersistentVolum
 		if c.Ephemeral != nil || v.pv == nil {
 			continue
 		}
-		names, limited := allowedValues(v.nodeSelector(), namesNode)
-		if limited && len(lo.Uniq(names)) == 1 || (v.pv.Spec.Local != nil || v.pv.Spec.HostPath != nil) && !limited {
+		if _, local := Host(v.pv); local {
 			return v.pv
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/journal"
+	"zoneroller/roller/placement"
 )
 
 // tokenLife is how long a launch is replayed. AWS forgets a token after eight hours, and would launch again.
@@ -202,7 +203,7 @@ func (g *group) sendLaunches() {
 			request.Replaces = old.ID
 		}
 		if g.SizesLaunches() {
-			request.Pods, request.Needs = g.sizeFor(extra, old)
+			g.size(&request, extra, old)
 		}
 		g.out.Launches = append(g.out.Launches, Launch{
 			Launch: request, LookUp: g.lasted(extra.Since, tokenLife), Examine: g.journal.Trial.In(journal.TrialLaunching),
@@ -210,15 +211,17 @@ func (g *group) sendLaunches() {
 	}
 }
 
-// sizeFor returns the pods that a launch is for, and what they and the DaemonSets request.
-func (g *group) sizeFor(extra *journal.Extra, old *member) ([]*cluster.Pod, cluster.Resources) {
-	pods := lo.Filter(g.cluster.Pending, func(pod *cluster.Pod, _ int) bool { return pod.UID == extra.Rescues })
+// size gives a launch the pods that it is for, and what they and the DaemonSets request.
+func (g *group) size(request *cloud.Launch, extra *journal.Extra, old *member) {
+	request.Pods = lo.Filter(g.cluster.Pending, func(pod *cluster.Pod, _ int) bool { return pod.UID == extra.Rescues })
 	if old != nil {
-		pods = old.load().pods
+		request.Pods = old.load().pods
 	}
-	needs := g.pass.placement().Overhead(g.predict(0, g.modelFor(old), extra.Zone))
-	for _, pod := range pods {
-		needs = needs.Plus(pod.Requests)
+	request.Needs = g.pass.placement().Overhead(g.predict(0, g.modelFor(old), extra.Zone))
+	for _, pod := range request.Pods {
+		request.Needs = request.Needs.Plus(pod.Requests)
 	}
-	return pods, needs
+	if old != nil && slices.ContainsFunc(request.Pods, func(pod *cluster.Pod) bool { return pod.Unjudged != "" && g.needsDestination(pod) }) {
+		request.Needs, request.Whole = placement.LikeForLike(request.Needs, old.node), true
+	}
 }

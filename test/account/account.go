@@ -11,6 +11,9 @@ import (
 // Region is where the account lives.
 const Region = "us-east-2"
 
+// Cluster is the name of the EKS cluster.
+const Cluster = "test"
+
 // Actor is who terminates an instance.
 type Actor string
 
@@ -44,6 +47,8 @@ type Account struct {
 	Groups []*Group
 	// NoCapacity holds the zones in which launches fail.
 	NoCapacity map[string]bool
+	// ShiftedFrom is the zone from which the cluster is shifted away, if any.
+	ShiftedFrom string
 	// Parameters holds the images behind resolve:ssm aliases, by parameter name.
 	Parameters map[string]string
 	// Allowed, unless nil, lists the only IAM actions permitted, such as "ec2:DescribeInstances".

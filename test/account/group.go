@@ -156,6 +156,10 @@ type Group struct {
 	LaunchError *Error
 	// NodeGroupStatus and StackStatus are what EKS and CloudFormation say, after Manage and InStack.
 	NodeGroupStatus, StackStatus string
+	// ResourceStatus is what CloudFormation says of the group itself, unless that is the same as of its stack.
+	ResourceStatus string
+	// Balanced groups have a target group attached.
+	Balanced bool
 	// Refresh is the status of the latest instance refresh, if there was one.
 	Refresh   string
 	Suspended map[string]bool
@@ -163,7 +167,9 @@ type Group struct {
 	Instances []*Instance
 
 	account    *Account
+	created    time.Time
 	turn       int
+	warm       []int      // the versions of the instances in the warm pool
 	activities []activity // oldest first
 	history    []description
 }
@@ -172,7 +178,7 @@ type Group struct {
 func (a *Account) AddGroup(name string, zones []string) *Group {
 	g := &Group{
 		Name: name, Zones: zones, Max: 2, Template: NewTemplate(name), Version: "$Latest",
-		Suspended: map[string]bool{}, Tags: map[string]string{"team": "platform"}, account: a,
+		Suspended: map[string]bool{}, Tags: map[string]string{"team": "platform"}, account: a, created: time.Now(),
 	}
 	a.Groups = append(a.Groups, g)
 	return g
@@ -185,6 +191,11 @@ func (g *Group) Populate(zones ...string) {
 		i.State, i.Founding = InService, true
 		g.Desired, g.Max = g.Desired+i.Weight(), g.Max+2*i.Weight()
 	}
+}
+
+// Warm gives the group a warm pool, with instances of today's version. Launches take them first.
+func (g *Group) Warm(instances int) {
+	g.WarmPool, g.warm = true, slices.Repeat([]int{g.Template.number(g.Version)}, instances)
 }
 
 // Live returns the instances that count towards desired capacity.
@@ -234,6 +245,9 @@ func (g *Group) newInstance(zone string) *Instance {
 	}
 	i.template = cmp.Or(i.override.Template, g.Template)
 	i.number = i.template.number(g.Version)
+	if len(g.warm) > 0 {
+		i.number, g.warm = g.warm[0], g.warm[1:]
+	}
 	i.Version = *i.template.Versions[i.number-1]
 	i.Image, i.InstanceType = a.resolve(i.Image), cmp.Or(i.override.InstanceType, i.InstanceType)
 	g.Instances = append(g.Instances, i)

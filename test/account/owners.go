@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -11,13 +12,14 @@ import (
 
 // Manage makes the group that of an EKS managed node group.
 func (g *Group) Manage(nodeGroup string) {
-	g.Tags["eks:cluster-name"], g.Tags["eks:nodegroup-name"], g.NodeGroupStatus = "test", nodeGroup, "ACTIVE"
+	g.Tags["eks:cluster-name"], g.Tags["eks:nodegroup-name"], g.NodeGroupStatus = Cluster, nodeGroup, "ACTIVE"
 }
 
 // InStack makes the group a resource of a CloudFormation stack, as eksctl does.
 func (g *Group) InStack(name string) {
 	g.Tags["aws:cloudformation:stack-name"] = name
 	g.Tags["aws:cloudformation:stack-id"] = g.account.arn("cloudformation", "stack/"+name+"/0")
+	g.Tags["aws:cloudformation:logical-id"] = "NodeGroup"
 	g.StackStatus = "CREATE_COMPLETE"
 }
 
@@ -53,14 +55,26 @@ func (a *Account) describeStack(c Call) (string, *Error) {
 	return tag("Stacks", tag("member", text("StackName", g.Tags["aws:cloudformation:stack-name"]), text("StackStatus", g.StackStatus))), nil
 }
 
-func (a *Account) describeZonalShifts(c Call) (string, *Error) {
-	g, found := lo.Find(a.Groups, func(g *Group) bool { return g.ZonalShift && g.arn() == c.Get("arn") })
+func (a *Account) describeStackResource(c Call) (string, *Error) {
+	g, found := lo.Find(a.Groups, func(g *Group) bool {
+		return g.Tags["aws:cloudformation:stack-id"] == c.Get("StackName") && g.Tags["aws:cloudformation:logical-id"] == c.Get("LogicalResourceId")
+	})
 	if !found {
+		return "", invalid("Resource %s does not exist for stack %s", c.Get("LogicalResourceId"), c.Get("StackName"))
+	}
+	return tag("StackResourceDetail", text("PhysicalResourceId", g.Name), text("ResourceStatus", cmp.Or(g.ResourceStatus, g.StackStatus))), nil
+}
+
+func (a *Account) describeZonalShifts(c Call) (string, *Error) {
+	from := a.ShiftedFrom
+	if g, found := lo.Find(a.Groups, func(g *Group) bool { return g.ZonalShift && g.arn() == c.Get("arn") }); found {
+		from = g.ShiftedFrom
+	} else if c.Get("arn") != a.arn("eks", "cluster/"+Cluster) {
 		return "", &Error{"ResourceNotFoundException", "The managed resource was not found."}
 	}
 	shifts := []map[string]string{}
-	if g.ShiftedFrom != "" {
-		shifts = append(shifts, map[string]string{"zonalShiftId": "shift-1", "appliedStatus": "APPLIED", "awayFrom": ZoneID(g.ShiftedFrom)})
+	if from != "" {
+		shifts = append(shifts, map[string]string{"zonalShiftId": "shift-1", "appliedStatus": "APPLIED", "awayFrom": ZoneID(from)})
 	}
 	return toJSON(map[string][]map[string]string{"zonalShifts": shifts}), nil
 }

@@ -114,6 +114,8 @@ func (a *Account) dispatch(c Call) (string, *Error) {
 		return a.describeNodeGroup(c)
 	case c.Action == "DescribeStacks":
 		return a.describeStack(c)
+	case c.Action == "DescribeStackResource":
+		return a.describeStackResource(c)
 	case c.Action == "GetManagedResource":
 		return a.describeZonalShifts(c)
 	}
