@@ -28,6 +28,8 @@ type Facts struct {
 	Model func() *placement.Model
 	// MayTaint reports whether the roller can put its marks on a node.
 	MayTaint func(*cluster.Node) bool
+	// LastStays holds the last pod of a workload on an old node. It may be nil.
+	LastStays func(*cluster.Pod) reason.Wait
 }
 
 // Pacer chooses the evictions of one pass, for all drains together.

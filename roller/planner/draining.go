@@ -43,7 +43,7 @@ func (s *step) draining() outcome {
 		return waitFor(reason.Evicting.Because("the pods of %s wait for those of other nodes to land", s))
 	}
 	emptyNodesGone := func() reason.Wait { return s.emptyNodesGone(pods) }
-	if wait := reason.First(g.newNodesProtected, s.shareOfDrains, emptyNodesGone); wait.Holds() {
+	if wait := reason.First(s.calm, g.newNodesProtected, s.shareOfDrains, emptyNodesGone); wait.Holds() {
 		return outcome{wait: wait}
 	}
 	return act(func() outcome { return s.evict(pods) })

@@ -33,7 +33,7 @@ func (m *member) load() *load {
 	g, pods := m.group, lo.FromPtr(m.node).Pods
 	l := &load{pods: make([]*cluster.Pod, 0, len(pods))}
 	for _, pod := range pods {
-		if !pod.Movable() || m.step != nil && eviction.EndsWithNode(m.step.Step, pod) {
+		if !pod.Movable() || m.step != nil && eviction.EndsWithNode(m.step.Step, pod) || m.spares(pod) {
 			continue
 		}
 		l.self = l.self || pod.Name == g.consent.Self
