@@ -28,6 +28,8 @@ type Reporter struct {
 	History  *history.Recorder
 	Events   record.EventRecorder
 	Notifier *notify.Notifier
+	// Told, unless nil, is handed each transition. It may be called from any goroutine.
+	Told func(cloud.GroupID, planner.Transition)
 	// Namespace holds the journals, which carry the Events of their groups.
 	Namespace string
 
@@ -39,6 +41,9 @@ type Reporter struct {
 func (r *Reporter) transitions(group cloud.GroupID, all []planner.Transition) {
 	for _, t := range all {
 		r.report(group, t)
+		if r.Told != nil {
+			r.Told(group, t)
+		}
 		if t.Reason.Holds() && t.Instance != "" {
 			r.isNews(subject{group: group, instance: t.Instance}, t.Reason)
 		}

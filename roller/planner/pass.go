@@ -29,6 +29,7 @@ type pass struct {
 	pacer     *eviction.Pacer
 	watches   map[cloud.GroupID]watch.Watch
 	records   marks.Reader
+	volumes   eviction.Volumes
 	// shutIn holds the namespaces that have a budget which never opens.
 	shutIn func() map[string]bool
 	// model is built on first use, so that an idle pass costs little.
