@@ -44,10 +44,7 @@ type gap struct {
 // optional makes a read that a roll can do without, and reports whether it was answered. A denial or silence
 // becomes a warning. The error is for trouble that passes, such as throttling, when it is better to wait.
 func (p *Provider) optional(ctx context.Context, group cloud.GroupID, need right, read func(context.Context) error) (bool, error) {
-	p.mu.Lock()
-	until := p.gaps[group][need.action].until
-	p.mu.Unlock()
-	if time.Now().Before(until) {
+	if p.lacks(group, need) {
 		return false, nil
 	}
 	limited, cancel := context.WithTimeout(ctx, optionalTimeout)
@@ -65,6 +62,12 @@ func (p *Provider) optional(ctx context.Context, group cloud.GroupID, need right
 			Fix("check that the roller can reach that service"))
 	}
 	return false, nil
+}
+
+func (p *Provider) lacks(group cloud.GroupID, need right) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Now().Before(p.gaps[group][need.action].until)
 }
 
 func (p *Provider) noteDenial(group cloud.GroupID, need right) {

@@ -42,7 +42,8 @@ func (r reading) findOthersAtWork(ctx context.Context, group *cloud.Group, raw *
 	if r.atWork {
 		asked, questions = r.allAsked, []question{r.nodeGroupUpdate, r.stackUpdate, r.instanceRefresh, r.zonalShift}
 	}
-	if time.Since(asked) >= activityReuse {
+	// Whoever has just told EKS to update the group may be about to ask whether it is done.
+	if time.Since(asked) >= lo.Ternary(group.OnlyByOrder || !r.atWork, cloud.ReadLag, activityReuse) {
 		found, err := firstAtWork(ctx, raw, questions)
 		if err != nil {
 			return err

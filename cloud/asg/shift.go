@@ -45,7 +45,7 @@ type clusterShift struct {
 func (p *Provider) findClusterShift(ctx context.Context, group *cloud.Group, raw *types.AutoScalingGroup) {
 	name := clusterOf(tagsOf(raw))
 	resource, err := arn.Parse(aws.ToString(raw.AutoScalingGroupARN))
-	if name == "" || err != nil {
+	if name == "" || err != nil || p.lacks(group.ID, readZonalShifts) {
 		return
 	}
 	resource.Service, resource.Resource = "eks", "cluster/"+name

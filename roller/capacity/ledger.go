@@ -24,6 +24,10 @@ type Ledger struct {
 	Repaid cloud.Units `json:"repaid,omitempty"`
 	// Recalled is what a reset has taken back from instances that still run.
 	Recalled cloud.Units `json:"recalled,omitempty"`
+	// Undercut is how far below the nodes with pods a write has left it that may have been stale.
+	Undercut cloud.Units `json:"undercut,omitempty"`
+	// Cause is that of the last change by someone else, unless the roller has added to the group since.
+	Cause Cause `json:"cause,omitempty"`
 	// Open is set by the first current reading. Before that, Expected means nothing.
 	Open bool `json:"open,omitempty"`
 	// Members are the live instances with their weights, as last known.
@@ -31,6 +35,12 @@ type Ledger struct {
 
 	// Recent holds the instances that have just come or gone. A reading that says otherwise is stale.
 	Recent map[cloud.InstanceID]Change `json:"recent,omitempty"`
+	// Had holds the desired capacities on which someone may still act, and until when the group had each.
+	Had map[cloud.Units]time.Time `json:"had,omitempty"`
+	// Added is when the roller last added to the group.
+	Added time.Time `json:"added,omitzero"`
+	// Unexplained is when a reading first showed a rise that has yet to be booked.
+	Unexplained time.Time `json:"unexplained,omitzero"`
 	// Rose is when desired capacity rose, while no new instance shows that yet.
 	Rose time.Time `json:"rose,omitzero"`
 	// Fell is when someone else was seen to have lowered it.
@@ -49,8 +59,6 @@ type Ledger struct {
 type Change struct {
 	Gone bool      `json:"gone,omitempty"`
 	At   time.Time `json:"at"`
-	// Undone is set for a launch while readings lack its instance, and one has lacked its capacity too.
-	Undone bool `json:"undone,omitempty"`
 }
 
 // Write is a request that changes desired capacity by Units, if it takes effect.
@@ -66,13 +74,20 @@ type Write struct {
 // Clone returns a copy that shares nothing.
 func (l Ledger) Clone() Ledger {
 	l.Members, l.Recent, l.Terminations = maps.Clone(l.Members), maps.Clone(l.Recent), maps.Clone(l.Terminations)
+	l.Had = maps.Clone(l.Had)
 	return l
 }
 
 // Balanced reports whether nothing is owed either way, and no write is in doubt.
 func (l *Ledger) Balanced() bool {
-	return l.Borrowed == 0 && l.Raise == Write{} && len(l.Terminations) == 0
+	return l.Borrowed == 0 && l.Undercut == 0 && l.Raise == Write{} && len(l.Terminations) == 0
 }
+
+// Own is the size that the group's owners want.
+func (l *Ledger) Own() cloud.Units { return l.Expected - l.Borrowed }
+
+// Owed is how far desired capacity has to be raised, beyond a raise under way, for the instances that have to stay.
+func (l *Ledger) Owed() cloud.Units { return max(max(-l.Borrowed, l.Undercut)-l.Raise.Units, 0) }
 
 // Live is the capacity of the live instances.
 func (l *Ledger) Live() cloud.Units { return sum(slices.Collect(maps.Values(l.Members))) }
@@ -105,7 +120,7 @@ func (l *Ledger) Keep(weight cloud.Units) { l.Borrowed -= weight }
 
 // Launched books an instance whose launch has raised desired capacity by units.
 func (l *Ledger) Launched(id cloud.InstanceID, units cloud.Units, at time.Time) {
-	l.borrow(units)
+	l.add(units, at)
 	put(&l.Members, id, units)
 	put(&l.Recent, id, Change{At: at})
 	l.outdateChanges()
@@ -124,7 +139,8 @@ func (l *Ledger) RepeatRaise(at time.Time) { l.Raise.At, l.Raise.Repeated = at, 
 
 // Raised books the raise.
 func (l *Ledger) Raised() {
-	l.borrow(l.Raise.Units)
+	l.add(l.Raise.Units, l.Raise.At)
+	l.Undercut = max(l.Undercut-l.Raise.Units, 0)
 	l.Rose, l.Raise = l.Raise.At, Write{}
 }
 
@@ -152,11 +168,10 @@ func (l *Ledger) AskRemoval(id cloud.InstanceID, weight cloud.Units, at time.Tim
 
 // Terminated books the termination.
 func (l *Ledger) Terminated(id cloud.InstanceID, at time.Time) {
-	if t := l.Terminations[id]; t.Own {
-		l.Expected -= t.Units
-	} else {
-		l.borrow(-t.Units)
-		l.Repaid += t.Units
+	t := l.Terminations[id]
+	l.expect(l.Expected-t.Units, at)
+	if !t.Own {
+		l.Borrowed, l.Repaid = l.Borrowed-t.Units, l.Repaid+t.Units
 	}
 	// A reading may lack a new instance by being older than it.
 	if _, recent := l.Recent[id]; !recent {
@@ -170,16 +185,23 @@ func (l *Ledger) Terminated(id cloud.InstanceID, at time.Time) {
 // TerminationRefused forgets a termination that certainly had no effect.
 func (l *Ledger) TerminationRefused(id cloud.InstanceID) { delete(l.Terminations, id) }
 
-func (l *Ledger) borrow(units cloud.Units) {
-	l.Borrowed += units
-	l.Expected += units
+func (l *Ledger) add(units cloud.Units, at time.Time) {
+	l.Borrowed, l.Added, l.Cause = l.Borrowed+units, at, ""
+	l.expect(l.Expected+units, at)
 }
 
-func put[V Change | Write | cloud.Units](m *map[cloud.InstanceID]V, id cloud.InstanceID, value V) {
-	if *m == nil {
-		*m = map[cloud.InstanceID]V{}
+func (l *Ledger) expect(desired cloud.Units, at time.Time) {
+	if desired != l.Expected {
+		put(&l.Had, l.Expected, at)
+		l.Expected = desired
 	}
-	(*m)[id] = value
+}
+
+func put[K comparable, V Change | Write | cloud.Units | time.Time](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 func sum(units []cloud.Units) (total cloud.Units) {

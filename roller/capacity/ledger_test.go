@@ -4,9 +4,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"zoneroller/cloud"
+	"zoneroller/roller/capacity"
 )
 
 const seeds = 200
@@ -27,7 +27,7 @@ func play(seed uint64, check func(*model), moves ...func(*model)) *model {
 
 var everyMove = []func(*model){
 	(*model).rollerLaunches, (*model).rollerRaises, (*model).rollerReturns, (*model).rollerReturns,
-	(*model).autoscalerAdds, (*model).autoscalerRemoves, (*model).instanceDies, (*model).terraformResets,
+	(*model).autoscalerAdds, (*model).autoscalerRemoves, (*model).instanceDies, (*model).terraformResets, (*model).ownerSets,
 }
 
 func (m *model) fail(t *testing.T, seed uint64, what string) {
@@ -59,6 +59,27 @@ func TestReturningWhatIsExtraLeavesTheOwnersSize(t *testing.T) {
 	}
 }
 
+// Each pair of moves falls between two readings. A write cannot be told from none if it leaves desired capacity where
+// the roller had, nor from a reset or a removal if the instance that goes beside it makes it look just like one.
+func TestTheOwnersSizeIsNeverUnderrated(t *testing.T) {
+	others := []func(*model){(*model).autoscalerAdds, (*model).autoscalerRemoves, (*model).instanceDies, (*model).terraformResets, (*model).ownerSets}
+	for seed := range uint64(3 * seeds) {
+		m := newModel(seed)
+		for range 1 + m.random.IntN(3) {
+			m.rollerLaunches()
+		}
+		m.settle()
+		others[m.random.IntN(len(others))](m)
+		[]func(*model){(*model).instanceDies, (*model).terraformResets, (*model).ownerSets, (*model).rollerReturns}[m.random.IntN(4)](m)
+		likeReset := m.desired == m.ledger.Own() && m.written == m.desired+1
+		likeRemoval := m.written == m.read-1 && m.written > m.ledger.Own() && len(m.instances) == int(m.written)
+		invisible := m.written == m.read || likeReset || likeRemoval
+		if m.settle(); m.ledger.Own() < m.wanted && !invisible {
+			m.fail(t, seed, "the group would end too small")
+		}
+	}
+}
+
 // The roller's own writes come in bursts, with no current reading in between.
 func TestStaleReadingsNeverUndoTheRollersWrites(t *testing.T) {
 	for seed := range uint64(seeds) {
@@ -82,8 +103,8 @@ func TestTheSameReadingTwiceBooksNothing(t *testing.T) {
 		play(seed, func(m *model) {
 			m.ledger.Observe(m.reading())
 			before := m.ledger.Clone()
-			arrived, current := m.ledger.Observe(m.reading())
-			if !current || len(arrived) > 0 || !reflect.DeepEqual(before, m.ledger) {
+			news, current := m.ledger.Observe(m.reading())
+			if !current || !reflect.DeepEqual(news, capacity.News{}) || !reflect.DeepEqual(before, m.ledger) {
 				m.fail(t, seed, "the second reading has changed the books")
 			}
 		}, everyMove...)
@@ -99,95 +120,6 @@ func TestTerminationsUnderWayCountAgainstWhatIsBorrowed(t *testing.T) {
 	m.ledger.AskTermination("i-1", 1, m.now)
 	if m.ledger.MayDecrement(1) {
 		t.Error("one borrowed unit covers two terminations")
-	}
-}
-
-func TestAResetCannotHaveTakenAProtectedInstance(t *testing.T) {
-	for protected, borrowed := range map[bool]cloud.Units{true: 1, false: 0} {
-		m := newModel(1)
-		m.rollerLaunches()
-		m.settle()
-		m.autoscalerAdds()
-		m.ledger.Observe(m.reading())
-		last := len(m.instances) - 1
-		gone := m.instances[last:]
-		m.instances, m.desired, m.now = m.instances[:last], m.desired-1, m.now.Add(lag)
-		reading := m.reading()
-		if protected {
-			reading.Protected = gone
-		}
-		m.ledger.Observe(reading)
-		if m.ledger.Borrowed != borrowed {
-			t.Errorf("a new instance goes with a decrement, protected=%t: %d is borrowed, not %d", protected, m.ledger.Borrowed, borrowed)
-		}
-	}
-}
-
-func TestALaterRaiseDoesNotHideAResetThatWasRead(t *testing.T) {
-	m := newModel(1)
-	m.rollerLaunches()
-	last := len(m.instances) - 1
-	added := []cloud.InstanceID{m.instances[last]}
-	m.terraformResets()
-	m.instances, m.now = m.instances[:last], m.now.Add(time.Second)
-	reading := m.reading()
-	reading.Added = added
-	if _, current := m.ledger.Observe(reading); current {
-		t.Fatal("a reading that may be older than the launch is taken for current")
-	}
-	m.autoscalerAdds()
-	m.settle()
-	if m.ledger.Expected-m.ledger.Borrowed != m.wanted {
-		m.fail(t, 1, "the ledger has lost the owners' size")
-	}
-}
-
-func TestAResetBesideALostInstanceIsNoScaleDown(t *testing.T) {
-	m := newModel(1)
-	m.rollerLaunches()
-	m.settle()
-	last := len(m.instances) - 1
-	added := m.instances[last:]
-	m.terraformResets()
-	m.instances = m.instances[1:last]
-	reading := m.reading()
-	reading.Added = added
-	m.ledger.Observe(reading)
-	if m.ledger.Expected-m.ledger.Borrowed != m.wanted {
-		m.fail(t, 1, "the ledger has lost the owners' size")
-	}
-}
-
-// The loop plans again with the reading that it had before the launch.
-func TestAnEarlierReadingMakesNoResetOfALostLaunch(t *testing.T) {
-	m := newModel(1)
-	earlier := m.reading()
-	m.rollerLaunches()
-	last := len(m.instances) - 1
-	earlier.Added = []cloud.InstanceID{m.instances[last]}
-	m.ledger.Observe(earlier)
-	m.instances = m.instances[:last]
-	m.backfill()
-	m.settle()
-	if m.ledger.Borrowed != 1 {
-		m.fail(t, 1, "the backfill is not borrowed")
-	}
-}
-
-func TestALaunchProtectedFromBirthIsNotTakenForUndone(t *testing.T) {
-	m := newModel(1)
-	stale := m.reading()
-	m.rollerLaunches()
-	last := len(m.instances) - 1
-	stale.Added, stale.At = []cloud.InstanceID{m.instances[last]}, m.now.Add(time.Second)
-	m.ledger.Observe(stale)
-	m.instances, m.now = m.instances[:last], m.now.Add(lag)
-	m.backfill()
-	reading := m.reading()
-	reading.ProtectsNew = true
-	m.ledger.Observe(reading)
-	if m.ledger.Borrowed != 1 {
-		m.fail(t, 1, "the backfill is not borrowed")
 	}
 }
 

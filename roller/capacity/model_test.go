@@ -21,6 +21,11 @@ type model struct {
 	wanted, desired cloud.Units
 	instances       []cloud.InstanceID
 	launched        int
+	// read is desired capacity at the last current reading, and written what someone else has last made it.
+	read, written cloud.Units
+	// demand and unneeded are the traces that an autoscaler leaves in the cluster.
+	demand   cloud.Units
+	unneeded []cloud.InstanceID
 	// past holds the group's earlier states, from which stale readings are taken.
 	past  []capacity.Reading
 	story []string
@@ -56,7 +61,7 @@ func (m *model) backfill() {
 func (m *model) removeOldest() { m.instances = slices.Clone(m.instances[1:]) }
 
 func (m *model) reading() capacity.Reading {
-	r := capacity.Reading{Scaling: cloud.Scaling{Max: 100, Desired: m.desired}, At: m.now, Lag: lag}
+	r := capacity.Reading{Scaling: cloud.Scaling{Max: 100, Desired: m.desired}, At: m.now, Lag: lag, Demand: m.demand, Unneeded: m.unneeded}
 	for _, id := range m.instances {
 		r.Instances = append(r.Instances, cloud.Instance{ID: id, State: cloud.InService, Weight: 1})
 	}
@@ -78,7 +83,7 @@ func (m *model) settle() {
 		m.now = m.now.Add(lag)
 		m.ledger.Observe(m.reading())
 	}
-	m.now = m.now.Add(lag)
+	m.now, m.demand, m.read, m.written = m.now.Add(lag), 0, m.desired, 0
 	m.past = []capacity.Reading{m.reading()}
 }
 
@@ -150,6 +155,7 @@ func (m *model) autoscalerAdds() {
 	m.tell("an autoscaler adds an instance")
 	m.wanted++
 	m.desired++
+	m.demand++
 	m.backfill()
 }
 
@@ -158,6 +164,7 @@ func (m *model) autoscalerRemoves() {
 		m.tell("an autoscaler removes an instance")
 		m.wanted--
 		m.desired--
+		m.unneeded = append(m.unneeded, m.instances[0])
 		m.removeOldest()
 	}
 }
@@ -170,5 +177,15 @@ func (m *model) instanceDies() {
 
 func (m *model) terraformResets() {
 	m.tell("Terraform resets desired capacity to %d", m.wanted)
-	m.desired = m.wanted
+	m.desired, m.written = m.wanted, m.wanted
+}
+
+// ownerSets writes a size that differs from the present one, and is no less than the owners had.
+func (m *model) ownerSets() {
+	size := m.wanted + cloud.Units(m.random.IntN(5))
+	if size != m.desired {
+		m.tell("an owner sets desired capacity to %d", size)
+		m.wanted, m.desired, m.written, m.demand = size, size, size, 0
+		m.backfill()
+	}
 }

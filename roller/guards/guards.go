@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/cloud"
-	"zoneroller/internal/reason"
 	"zoneroller/roller/journal"
 )
 
@@ -65,7 +64,7 @@ func Raise(held *journal.Guards, scaling cloud.Scaling, staying []cloud.Instance
 		if held.Max == nil || !slices.Contains(held.Max.Values, scaling.Max) && held.Max.Original != scaling.Max {
 			held.Max = &journal.RaisedMax{Original: scaling.Max}
 		}
-		held.Max.Values, held.Max.At = lo.Union(held.Max.Values, []cloud.Units{need}), now
+		held.Max.Set(need, now)
 		changes = append(changes, Change{Kind: RaiseMax, Size: need})
 	}
 	return changes
@@ -73,8 +72,9 @@ func Raise(held *journal.Guards, scaling cloud.Scaling, staying []cloud.Instance
 
 // Release returns the changes that undo what held lists, since a reading may be too old to show it. The caller has
 // a fresh reading that shows the roller's own writes. AZRebalance stays suspended over uneven zones, and protection
-// over a surplus, since AWS would terminate a node undrained. It refuses to release an instance that is not in service yet.
-func Release(held journal.Guards, g cloud.Group, uneven, surplus bool) (changes []Change) {
+// while the group is exposed to a scale-in, since AWS would terminate a node undrained.
+// AWS refuses to release an instance that is not in service yet.
+func Release(held journal.Guards, g cloud.Group, uneven, exposed bool) (changes []Change) {
 	// A lower maximum would take desired capacity down with it.
 	if raised := held.Max; raised != nil && slices.Contains(raised.Values, g.Scaling.Max) && g.Scaling.Desired <= raised.Original {
 		changes = append(changes, Change{Kind: RestoreMax, Size: raised.Original})
@@ -82,30 +82,13 @@ func Release(held journal.Guards, g cloud.Group, uneven, surplus bool) (changes 
 	if held.Rebalance != nil && !uneven {
 		changes = append(changes, Change{Kind: ResumeRebalance})
 	}
-	if held.New.Lasts() && !surplus {
+	if held.New.Lasts() && !exposed {
 		changes = append(changes, Change{Kind: StopProtectingNew})
 	}
-	if ready := lo.Without(held.Protected, pending(g.Instances)...); len(ready) > 0 && !surplus {
+	if ready := lo.Without(held.Protected, pending(g.Instances)...); len(ready) > 0 && !exposed {
 		changes = append(changes, Change{Kind: Unprotect, Instances: ready})
 	}
 	return changes
-}
-
-// MaxStays reports whether a raised maximum cannot be restored, and the warning for that, if it deserves one.
-func MaxStays(group cloud.GroupID, raised journal.RaisedMax, scaling cloud.Scaling) (reason.Reason, bool) {
-	switch ours := slices.Contains(raised.Values, scaling.Max); {
-	case ours && scaling.Desired <= raised.Original:
-		return reason.Reason{}, false
-	case ours:
-		return reason.MaximumKept.
-			Because("the maximum size of %s stays at %d, because its desired capacity of %d does not fit under the original %d",
-				group, scaling.Max, scaling.Desired, raised.Original).
-			Fix("lower it once the group has shrunk"), true
-	case scaling.Max != raised.Original:
-		return reason.MaximumKept.Because("the maximum size of %s is not put back to %d, because someone else has set it to %d",
-			group, raised.Original, scaling.Max), true
-	}
-	return reason.Reason{}, true
 }
 
 // Record enters a change that has been made in the journal.
@@ -123,7 +106,9 @@ func (c Change) Record(held *journal.Guards, at time.Time) {
 	case ResumeRebalance:
 		held.Rebalance = nil
 	case RestoreMax:
-		held.Max = nil
+		if c.Size == held.Max.Original {
+			held.Max = nil
+		}
 	case Protect, SuspendRebalance, RaiseMax, ClearLaunchMarks:
 	}
 }

@@ -93,7 +93,9 @@ func TestAMaximumThatCannotBeRestored(t *testing.T) {
 		"someone else raised it": {cloud.Scaling{Max: 9, Desired: 3}, true, reason.MaximumKept},
 		"someone put it back":    {scaling: cloud.Scaling{Max: 3, Desired: 3}, stays: true},
 	} {
-		why, stays := guards.MaxStays("asg/general", raised, c.scaling)
+		held := journal.Guards{Max: new(raised)}
+		why := guards.SettleMax(&held, "asg/general", c.scaling)
+		stays := !held.Held()
 		restored := len(guards.Release(journal.Guards{Max: &raised}, cloud.Group{Scaling: &c.scaling}, false, false)) > 0
 		if stays != c.stays || why.Code != c.warning || restored == stays {
 			t.Errorf("%s: stays is %t, restored is %t, and the warning is %q", name, stays, restored, why.Code)
@@ -131,4 +133,35 @@ func TestProtectionFromLaunchIsReleasedOnceInService(t *testing.T) {
 	if held.Held() || held.New != nil {
 		t.Errorf("%+v is still held", held)
 	}
+}
+
+func TestAKeptMaximumIsPutBackOnceTheGroupHasShrunk(t *testing.T) {
+	held := journal.Guards{Max: &journal.RaisedMax{Original: 3, Values: []cloud.Units{5}}}
+	full := cloud.Scaling{Max: 5, Desired: 4}
+	first, second := guards.SettleMax(&held, "asg/general", full), guards.SettleMax(&held, "asg/general", full)
+	if first.Code != reason.MaximumKept || second.Holds() {
+		t.Errorf("the warnings are %q and %q, where one is due", first, second)
+	}
+	expect(t, guards.Release(held, cloud.Group{Scaling: &cloud.Scaling{Max: 5, Desired: 3}}, false, false), "[restore the maximum to 3]")
+}
+
+func TestAMaximumIsNotRaisedInTurnsWithAnAutoscaler(t *testing.T) {
+	raised := journal.RaisedMax{Original: 6, Values: []cloud.Units{8}}
+	for name, c := range map[string]struct {
+		maximum, own   cloud.Units
+		podsWait, want bool
+	}{
+		"within the owners' maximum":    {8, 6, true, true},
+		"past it, and pods wait":        {8, 7, true, false},
+		"past it by a surge":            {8, 8, false, true},
+		"past it by more":               {8, 9, false, false},
+		"the owners have set a new one": {12, 12, true, true},
+	} {
+		if got := guards.MayRaiseAgain(raised, cloud.Scaling{Max: c.maximum}, c.own, 2, c.podsWait); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+	expect(t, guards.LowerMax(&raised, cloud.Scaling{Max: 8}, 7, time.Time{}), "[restore the maximum to 7]")
+	expect(t, guards.LowerMax(&raised, cloud.Scaling{Max: 7}, 5, time.Time{}), "[restore the maximum to 6]")
+	expect(t, guards.LowerMax(&raised, cloud.Scaling{Max: 12}, 7, time.Time{}), "[]")
 }

@@ -121,6 +121,8 @@ func (c *ConfigMaps) reload(ctx context.Context) error {
 			found[group] = &held{Entry: Entry{before.Journal, fmt.Errorf("the journal's ConfigMap %s was deleted", Name(group))}}
 		case now.Trouble != nil && !now.TooNew():
 			now.Journal = before.Journal
+		case now.Journal != nil && now.Journal.LastProgress.Before(before.Journal.LastProgress):
+			now.Entry = Entry{before.Journal, fmt.Errorf("the journal's ConfigMap %s was overwritten with an earlier one", Name(group))}
 		}
 	}
 	c.held = found

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"zoneroller/cloud"
 )
 
@@ -17,7 +19,7 @@ type Guards struct {
 
 // Held reports whether any has yet to be released.
 func (g Guards) Held() bool {
-	return len(g.Protected) > 0 || g.Rebalance != nil || g.Max != nil || g.New.Lasts()
+	return len(g.Protected) > 0 || g.Rebalance != nil || g.Max != nil && !g.Max.Kept || g.New.Lasts()
 }
 
 // Suspension records that the roller suspended AZRebalance.
@@ -32,6 +34,13 @@ type RaisedMax struct {
 	// Values are all that it has set, since a kill may fall between any two.
 	Values []cloud.Units `json:"values"`
 	At     time.Time     `json:"at,omitzero"`
+	// Kept is set when a roll has ended with the group too large for Original. Nothing waits for it to shrink.
+	Kept bool `json:"kept,omitempty"`
+}
+
+// Set notes a value that is about to be written.
+func (m *RaisedMax) Set(size cloud.Units, at time.Time) {
+	m.Values, m.At, m.Kept = lo.Union(m.Values, []cloud.Units{size}), at, false
 }
 
 // NewProtection records that the roller has had the group protect each instance at launch.

@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/json"
 	"errors"
+	"time"
 
 	"zoneroller/cloud"
 )
@@ -56,6 +57,7 @@ func (j *Journal) migrate(data []byte) error {
 	for _, s := range old.Steps {
 		j.migrateStep(j.Step(s.Instance), s.Decrement)
 	}
+	j.Ledger.Had, j.Ledger.Added = nil, time.Time{} // format 1 does not tell what sizes the group had
 	return nil
 }
 

@@ -27,14 +27,17 @@ func (g *group) reconcileExtras() {
 	case !g.Backfills():
 		j.Ledger, g.current = capacity.Ledger{}, true
 	case !j.HasExtra(journal.Is(journal.Requested)): // until then, a new instance may be that of a launch
-		added := lo.Map(j.Extras, func(e *journal.Extra, _ int) cloud.InstanceID { return e.Instance })
-		reading := capacity.Reading{
-			Scaling: *g.Scaling, Instances: g.Instances, At: g.ReadAt, Lag: g.readLag(), Added: added, Protected: j.Guards.Protected,
-		}
 		opens := !j.Ledger.Open
-		arrived, g.current = j.Ledger.Observe(reading)
-		if opens {
+		var news capacity.News
+		news, g.current = j.Ledger.Observe(g.reading())
+		g.reportResize(news.Resize)
+		if arrived = news.Arrived; opens {
 			arrived = g.youngerThanAwaited()
+		}
+		// Until a reading has shown a decrement, someone's write may have come before it or after it.
+		unread := slices.ContainsFunc(j.Retired, func(r journal.Retired) bool { return !g.ReadAt.After(r.At) })
+		if j.Ledger.Repaid > 0 && unread || !j.Ledger.Unexplained.IsZero() {
+			g.await(g.readAgain())
 		}
 	}
 	if !g.current {
@@ -78,18 +81,14 @@ func (g *group) unseen(extra *journal.Extra) bool {
 	return extra.Instance != "" && g.byID[extra.Instance] == nil && !knownGone
 }
 
-// unregisteredLife is how long Karpenter lets a claim go without a node.
-const unregisteredLife = 15 * time.Minute
-
 // lose handles an extra whose instance has gone. m is nil when that is no longer listed.
 func (g *group) lose(extra *journal.Extra, m *member) {
 	id, failure := extra.Instance, lo.FromPtr(m).Failure
 	if m != nil && m.State != cloud.Standby {
 		g.journal.Retire(id, m.nodeName(), g.now)
 	}
-	if extra.State == journal.Booting && extra.Revision == g.Revision && g.lasted(extra.Since, min(g.settings.ReadyTimeout, unregisteredLife)*9/10) {
-		g.noteDud(extra, reason.NeverUsable.Because("replacement %s in %s was removed before it had become usable", id, extra.Zone).
-			Fix("check the image, user data and permissions of %s", g.ID))
+	if extra.State == journal.Booting && extra.Revision == g.Revision && failure == "" {
+		g.noteVanished(extra)
 	}
 	switch {
 	case failure != "":
@@ -176,7 +175,7 @@ func (g *group) writeOff(extra *journal.Extra, cause string) {
 	s.Stalls++
 	why := reason.Stalled.Because("the step of %s stalled: %s; launching again in %s", s, cause, extra.Zone)
 	if g.Backfills() {
-		why = why.Fix("if Terraform manages %s, add desired_capacity to ignore_changes", g.ID)
+		why = why.Fix("%s", g.lossRemedy())
 	}
 	s.report(Warning(why))
 }

@@ -8,6 +8,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/text"
 	"zoneroller/roller/guards"
 	"zoneroller/roller/journal"
 )
@@ -32,6 +33,11 @@ func (g *group) guard() {
 		if len(marked) > 0 {
 			g.out.Guards = []guards.Change{{Kind: guards.ClearLaunchMarks, Instances: marked}}
 		}
+	case g.Other == cloud.Deleting:
+		j.Guards.Max = nil
+		g.out.Guards = guards.Release(j.Guards, g.Group, false, false)
+	case g.yields():
+		g.releaseGuards()
 	case g.rolling() || len(j.Extras) > 0:
 		staying := lo.FilterMap(g.members, func(m *member, _ int) (cloud.Instance, bool) {
 			return m.Instance, m.step == nil || m.step.Asked.IsZero()
@@ -40,17 +46,41 @@ func (g *group) guard() {
 			g.await(g.readAgain())
 		}
 		var need cloud.Units
-		if g.mayRaiseMax() && (len(g.out.Launches) > 0 || g.out.Raise != nil) {
+		adds := len(g.out.Launches) > 0 || g.out.Raise != nil
+		if adds && g.mayRaiseMax() {
 			need = g.promised()
 		}
 		g.out.Guards = guards.Raise(&j.Guards, *g.Scaling, staying, g.skew(g.startingCounts()), need, g.now)
+		if raised := j.Guards.Max; raised != nil && !adds && g.fresh && g.current && g.unschedulable() > 0 {
+			g.out.Guards = append(g.out.Guards, guards.LowerMax(raised, *g.Scaling, g.promised()+j.Ledger.Owed(), g.now)...)
+		}
 		// EKS owns the settings of a managed node group.
 		if len(j.Extras) > 0 && g.settings.Kubernetes && !g.Managed {
 			g.out.Guards = append(g.out.Guards, guards.RaiseForNew(&j.Guards, g.Group)...)
 		}
-	case j.Guards.Held() && j.Ledger.Balanced():
+	case (j.Guards.Held() || j.Guards.Max != nil) && j.Ledger.Balanced():
 		g.releaseGuards()
 	}
+}
+
+// yields reports whether the roll has been undone as far as it soon can, beside someone who may be waiting for its guards to go.
+func (g *group) yields() bool {
+	if g.Other == "" || g.hold.effect == freeze || g.journal.Ledger.Owed() > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(g.steps, func(s *step) bool { return s.Phase != journal.Recovering && !s.slow() }) &&
+		!g.journal.HasExtra(func(e *journal.Extra) bool {
+			m := g.byID[e.Instance]
+			return m == nil || m.step == nil && !m.blocker.Holds()
+		})
+}
+
+// lingers reports whether all that goes on is a wait that may take hours, such as for a job.
+func (g *group) lingers() bool {
+	steps := lo.Filter(g.pass.steps(), func(s *step, _ int) bool { return (s.group == g || s.source == g) && s.Phase != journal.Recovering })
+	return slices.ContainsFunc(steps, (*step).slow) && lo.EveryBy(steps, func(s *step) bool {
+		return s.slow() || s.Phase == journal.Launching && s.Waits.Code != reason.Booting && g.lasted(s.Since, g.settings.StallTimeout)
+	})
 }
 
 func (g *group) claimNew() {
@@ -98,25 +128,33 @@ func (g *group) startingCounts() zoneCounts {
 }
 
 func (g *group) releaseGuards() {
-	held := &g.journal.Guards
-	uneven := g.uneven() && g.Selected && !g.Scaling.Rebalances
-	if uneven {
-		g.Warnings = append(g.Warnings, reason.ZonesUneven.
-			Because("AZRebalance stays suspended on %s, because its zones are uneven and it would terminate a node undrained", g.ID).
-			Fix("add capacity in %s, or resume the process yourself", g.emptiestFirst()[0]))
+	held, ledger := &g.journal.Guards, &g.journal.Ledger
+	uneven := g.uneven() && !g.Scaling.Rebalances
+	if uneven && g.Selected {
+		g.Warnings = append(g.Warnings, g.zonesUneven().Fix("add capacity in %s, or resume the process yourself", g.emptiestFirst()[0]))
 	}
 	if held.Max != nil && g.current && g.shows(held.Max.At) {
-		if why, stays := guards.MaxStays(g.ID, *held.Max, *g.Scaling); stays {
-			held.Max = nil
-			if why.Holds() {
-				g.report(Warning(why))
-			}
+		if why := guards.SettleMax(held, g.ID, *g.Scaling); why.Holds() {
+			g.report(Warning(why))
 		}
 	}
-	changes := guards.Release(*held, g.Group, uneven, g.excess() > 0 || !g.shows(g.journal.Ledger.Doubted))
-	if wait := g.freshRead(); len(changes) > 0 && wait.Holds() {
+	// Someone may yet write a size from before the last addition. A surplus is left to whoever is at work on the group.
+	exposed := !g.shows(ledger.Added) || !g.shows(ledger.Doubted) || g.excess() > 0 && g.Other == ""
+	changes := guards.Release(*held, g.Group, uneven, exposed)
+	// The roller does not come back to a group that it has been told to drop.
+	leaves := uneven && !g.Selected && len(changes) == 0 && !exposed
+	if wait := g.freshRead(); (len(changes) > 0 || leaves) && wait.Holds() {
 		g.await(wait)
 		return
 	}
 	g.out.Guards = changes
+	if leaves {
+		held.Rebalance = nil
+		g.report(Warning(g.zonesUneven().Fix("add capacity in %s, then run aws autoscaling resume-processes --auto-scaling-group-name %s --scaling-processes AZRebalance",
+			g.emptiestFirst()[0], text.Quote(g.ID.Name()))))
+	}
+}
+
+func (g *group) zonesUneven() reason.Reason {
+	return reason.ZonesUneven.Because("AZRebalance stays suspended on %s, because its zones are uneven and it would terminate a node undrained", g.ID)
 }

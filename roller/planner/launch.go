@@ -13,6 +13,7 @@ import (
 	"zoneroller/drain/marks"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/roller/guards"
 	"zoneroller/roller/journal"
 	"zoneroller/roller/placement"
 )
@@ -42,13 +43,28 @@ func (g *group) promised() cloud.Units {
 	return g.desired() + g.journal.Ledger.Raise.Units + unitsOf(g.journal.ExtrasWhere(journal.Is(journal.Requested)))
 }
 
-// launchesFrom is what a launch adds to. A raise launches nothing until it has covered any surplus.
-func (g *group) launchesFrom() cloud.Units {
-	if g.raises() {
-		return max(g.promised(), g.journal.Ledger.Live())
+// uncovered is the surplus that desired capacity has to cover before a launch. A raise launches nothing until it has,
+// and an instance that is launched beside a surplus is scaled in, unless it is protected from birth.
+func (g *group) uncovered() cloud.Units {
+	ledger := &g.journal.Ledger
+	surplus := ledger.Surplus()
+	switch {
+	case g.raises():
+	case !g.Backfills() || g.Scaling.ProtectsNew:
+		return 0
+	case g.launchesAhead():
+		surplus = min(surplus, ledger.Recalled)
 	}
-	return g.promised()
+	return max(surplus-ledger.Raise.Units, 0)
 }
+
+// launchesAhead reports whether an instance above desired capacity may be AWS's own replacement for another.
+func (g *group) launchesAhead() bool {
+	return g.Scaling.LaunchesAhead || slices.ContainsFunc(g.members, func(m *member) bool { return m.Doomed })
+}
+
+// launchesFrom is what a launch adds to.
+func (g *group) launchesFrom() cloud.Units { return g.promised() + g.uncovered() }
 
 func unitsOf(extras []*journal.Extra) cloud.Units {
 	return lo.SumBy(extras, func(e *journal.Extra) cloud.Units { return e.Units })
@@ -79,6 +95,10 @@ func (g *group) overLimit(old *member, zone cluster.Zone, n int) reason.Reason {
 			if g.OnlyByOrder || g.receives() {
 				return why.Fix("run %s", g.ResizeCommand(cloud.MaxSize, need))
 			}
+			if raised := g.journal.Guards.Max; raised != nil && g.settings.CanIncreaseMax {
+				return why.Fix("others have grown it past its own maximum of %d, so the roller raises that no further; run %s",
+					raised.Original, g.ResizeCommand(cloud.MaxSize, need))
+			}
 			return why.Fix("raise the maximum to %d, or set ROLLER_CAN_INCREASE_MAX=true", need)
 		}
 	}
@@ -95,12 +115,21 @@ func (g *group) overLimit(old *member, zone cluster.Zone, n int) reason.Reason {
 
 // mayRaiseMax is false for a successor, which keeps what it gains, so that its maximum could not be put back.
 func (g *group) mayRaiseMax() bool {
-	return g.settings.CanIncreaseMax && !g.OnlyByOrder && !g.receives()
+	return g.settings.CanIncreaseMax && !g.OnlyByOrder && !g.receives() &&
+		(g.journal.Guards.Max == nil || guards.MayRaiseAgain(*g.journal.Guards.Max, *g.Scaling, g.ownSize(), g.surgeUnits(), g.unschedulable() > 0))
 }
 
-// roomWillFree reports whether capacity that is in use now is on its way back.
+// surgeUnits is the capacity that a full surge borrows.
+func (g *group) surgeUnits() cloud.Units {
+	return cloud.Units(g.surge()) * g.weightFor(lo.FirstOrEmpty(g.members))
+}
+
+// roomWillFree reports whether capacity that is in use now is on its way back, by a step that can end without a launch.
 func (g *group) roomWillFree(except *member) bool {
-	return g.journal.HasExtra(func(e *journal.Extra) bool { return g.byID[e.For] != nil && e.For != except.ID }) ||
+	return g.journal.HasExtra(func(e *journal.Extra) bool {
+		old := g.byID[e.For]
+		return old != nil && old != except && (old.step == nil || old.step.Waits.Code != reason.AtMaximum)
+	}) ||
 		!g.Backfills() && slices.ContainsFunc(lo.Values(g.byID), func(m *member) bool { return m.State == cloud.Leaving && m.node != nil })
 }
 
@@ -135,20 +164,15 @@ func (g *group) mayBorrow(extra journal.Extra) reason.Wait {
 	canary := func(e *journal.Extra) bool {
 		return e.Instance == "" || e.State == journal.Booting && e.Revision == g.Revision
 	}
-	// A step that ends over a surplus does not decrement, which it would if a raise had covered that.
-	// An instance that is launched beside one is scaled in, as the only one without protection.
-	anotherStep := func(e *journal.Extra) bool { return e.For != "" && e.For != extra.For && e.Instance != "" }
 	switch {
 	case g.backingOff():
 		return reason.Queued.Because("a call for %s has failed, and is about to be retried", g.ID).Wait()
 	case !j.Roll.Proven && j.HasExtra(canary):
 		return reason.Booting.Because("the first node of revision %s has yet to prove usable", g.Revision).Wait()
-	case j.Ledger.Live() > g.promised() && j.HasExtra(anotherStep):
-		return reason.Queued.Because("%s holds more instances than it desires, until the steps in flight have ended", g.ID).Wait()
-	case !g.raises() && (len(j.Extras)+len(j.Retired) > 0 || !g.Backfills()):
+	case g.fresh && !g.raises() && g.uncovered() == 0 && j.Ledger.Unexplained.IsZero() && len(j.Extras)+len(j.Retired) > 0, !g.Backfills():
 		return reason.Wait{}
 	}
-	// A raise has no compare-and-set. And a group at rest is seldom read, so what others did there has yet to be booked.
+	// A raise has no compare-and-set. And beside a launch, what others have done meanwhile could be read in two ways.
 	return g.freshRead()
 }
 
@@ -158,6 +182,9 @@ func (g *group) borrow(extra journal.Extra) {
 		extra.State = journal.Awaited
 		g.raiseTo(g.launchesFrom() + extra.Units)
 	} else {
+		if g.uncovered() > 0 {
+			g.raiseTo(g.launchesFrom())
+		}
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d %d", g.ID, extra.For, g.now.UnixNano(), len(g.journal.Extras)))
 		extra.State, extra.Token = journal.Requested, cloud.Token(fmt.Sprintf("%x", sum[:10]))
 	}
@@ -185,8 +212,8 @@ func (g *group) sendLaunches() {
 		ledger.RepeatRaise(g.now)
 		g.sendRaise()
 	}
-	// Without this, AWS would scale in an instance that the group keeps, or has paid for twice.
-	if owed := -ledger.Borrowed; owed > 0 && g.out.Raise == nil && len(g.out.Terminations) == 0 {
+	// Without this, AWS would scale in an instance that the group keeps, has paid for twice, or has lost to a stale write.
+	if owed := ledger.Owed(); owed > 0 && g.Other != cloud.Deleting && g.out.Raise == nil && len(g.out.Terminations) == 0 {
 		wait := g.freshRead()
 		g.await(wait)
 		if !wait.Holds() {

@@ -82,9 +82,11 @@ func (g *group) wantMarks(wanted wantedMarks) {
 	all, protected := g.rolling() && g.hold.effect != freeze, lo.Keyify(j.Guards.Protected)
 	// A node has one owner's marks, so an installation that stands back keeps only those that it needs to undo its work.
 	yields := g.hold.Code == reason.OtherInstallation
+	// Nor does a roll that only waits for jobs need the other nodes to stay.
+	keepsAll := all && !g.lingers()
 	for _, m := range g.members {
 		if m.node != nil && (!yields || m.inFlight() || m.extra() != nil) {
-			wanted[m.node.Name] = m.wantedMarks(all, lo.HasKey(protected, m.ID))
+			wanted[m.node.Name] = m.wantedMarks(all, keepsAll, lo.HasKey(protected, m.ID))
 		}
 	}
 	for _, s := range g.leavingEarly() {
@@ -108,10 +110,10 @@ func (g *group) wantMarks(wanted wantedMarks) {
 	}
 }
 
-func (m *member) wantedMarks(all, protected bool) guards.Node {
+func (m *member) wantedMarks(all, keepsAll, protected bool) guards.Node {
 	g, extra := m.group, m.extra()
 	want := guards.Node{Wanted: marks.Wanted{Group: g.ID, Memo: m.memo(protected)}, Urgent: m.inFlight() || extra != nil}
-	if all || want.Urgent {
+	if keepsAll || want.Urgent {
 		want.Keep = g.keepAnnotation()
 	}
 	want.Avoid = all && m.outdated != "" || m.faulty || extra != nil && extra.Spare() && extra.NeededSince.IsZero() && !g.receives()

@@ -20,16 +20,24 @@ func (g *group) rebuildJournal() {
 		}
 		return
 	}
-	marked := false
+	// noted holds the nodes that were marked in full, and so would say if their protection was the roller's.
+	marked, noted := false, map[*member]bool{}
 	for _, m := range g.members {
 		if record, _ := m.record(); record.Owner == g.settings.Namespace && record.Group == g.ID {
-			marked = true
+			marked, noted[m] = true, record.Memo.ProtectsNew
 			m.recall(record.Memo)
 		}
 	}
-	if p := g.journal.Guards.New; p != nil {
-		joined := lo.FilterMap(g.members, func(m *member, _ int) (cloud.InstanceID, bool) { return m.ID, m.Protected && m.node != nil })
-		p.Others = lo.Without(joined, g.journal.Guards.Protected...)
+	if held := &g.journal.Guards; held.New != nil {
+		others := lo.FilterMap(g.members, func(m *member, _ int) (cloud.InstanceID, bool) {
+			return m.ID, m.Protected && m.node != nil && (noted[m] || m.Drift != "")
+		})
+		held.New.Others = lo.Without(others, held.Protected...)
+	} else if g.Backfills() && !g.Scaling.ProtectsNew {
+		// A borrowed instance may have been protected before it had a node to note that on.
+		held.Protected = lo.Union(held.Protected, lo.FilterMap(g.members, func(m *member, _ int) (cloud.InstanceID, bool) {
+			return m.ID, m.Protected && m.extra() != nil
+		}))
 	}
 	const remedy = "check the group's desired capacity, since a launch in flight at that moment cannot be recovered"
 	switch {

@@ -199,8 +199,7 @@ func (g *group) returnExcess() {
 		return
 	}
 	roll.ExcessSince = cmp.Or(roll.ExcessSince, g.now)
-	ahead := g.Scaling.LaunchesAhead || slices.ContainsFunc(g.members, func(m *member) bool { return m.Doomed })
-	if ahead && !g.overdue(roll.ExcessSince) || g.StandBack.Holds() && ledger.Borrowed <= 0 {
+	if ledger.Owed() > 0 || g.launchesAhead() && !g.overdue(roll.ExcessSince) || g.StandBack.Holds() && ledger.Borrowed <= 0 {
 		return
 	}
 	why := g.returnOnMerit()
@@ -224,6 +223,7 @@ func (g *group) returnCandidates() []*member {
 		ours := j.Ledger.Borrowed > 0 || slices.Contains(j.Guards.Protected, m.ID) || m.outdated != "" && !g.hold.Holds()
 		ours = ours && !j.Trial.In(journal.TrialLaunching, journal.TrialReturning) // a trial drains no node but its own
 		ours = ours && (m.purpose != journal.Transfer || g.hold.Holds())           // a move makes room first
+		ours = ours && (m.outdated == "" || g.halt().Code != reason.NotRecovered)  // after harm, the old nodes are the good ones
 		return ours && m.step == nil && m.extra() == nil && (m.node != nil || !g.settings.Kubernetes || g.overdue(j.Roll.ExcessSince))
 	})
 	slices.SortFunc(candidates, func(a, b *member) int {

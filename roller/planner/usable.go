@@ -44,6 +44,12 @@ func (m *member) judgeOutdated(extra *journal.Extra) {
 	g := m.group
 	if extra.Revision == g.Revision && extra.State == journal.Booting {
 		reject(extra)
+		// An instance that is older than the revision is no verdict on it, and a warm pool holds only so many.
+		if misses := g.misses(); g.Backfills() && misses.Warm < g.Scaling.Warm {
+			misses.Warm++
+			m.report(tell(replacementLost, "%s came outdated from the warm pool (%s), and another is launched", m, m.Drift))
+			return
+		}
 		g.noteDud(extra, reason.OutdatedAtBirth.Because("replacement %s is outdated at birth (%s)", m.ID, m.Drift).
 			Fix("find out why the group launches something other than its revision"))
 		return
@@ -68,7 +74,7 @@ func (m *member) judgeBooting(extra *journal.Extra) {
 		g.haltRevision(reason.KubeletTooNew.Because("replacement %s runs kubelet %s, which is newer than the API server's %s",
 			m.node.Name, m.node.Object.Status.NodeInfo.KubeletVersion, g.pass.snapshot.APIServer).Fix("upgrade the control plane first"))
 	case lacks == "":
-		extra.State, roll.Proven = journal.Usable, true
+		extra.State, roll.Proven, roll.Misses = journal.Usable, true, journal.Misses{}
 		delete(g.journal.Shortages, m.Zone)
 		if !extra.Since.Before(roll.Duds[m.Zone]) {
 			delete(roll.Duds, m.Zone)
@@ -93,6 +99,40 @@ func (g *group) noteDud(extra *journal.Extra, why reason.Reason) {
 	}
 	roll.Duds = lo.Assign(map[cluster.Zone]time.Time{extra.Zone: g.now}, roll.Duds)
 	g.report(Warning(why.Fix("another is launched, and the revision halts if that fails too")).about(extra.Instance, "", extra.Zone))
+}
+
+const (
+	// unregisteredLife is how long Karpenter lets a claim go without a node.
+	unregisteredLife = 15 * time.Minute
+	// maxOverstayed replacements in a row may be removed after they have had time to boot, and maxVanished at any age.
+	maxOverstayed, maxVanished = 3, 10
+)
+
+// noteVanished counts a replacement that someone removed before it was usable, as an autoscaler does with an instance
+// that is slow to join. One such loss may be chance, unless its time was as good as up.
+func (g *group) noteVanished(extra *journal.Extra) {
+	const remedy = "check the image, user data and permissions of %s"
+	patience, misses := min(g.settings.ReadyTimeout, unregisteredLife), g.misses()
+	misses.Vanished++
+	misses.Overstayed += count(g.lasted(extra.Since, patience/10))
+	switch {
+	case misses.Overstayed >= maxOverstayed || misses.Vanished >= maxVanished:
+		g.haltRevision(reason.NeverUsable.Because("%d replacements in a row were removed before they had become usable, the last being %s in %s",
+			misses.Vanished, extra.Instance, extra.Zone).Fix(remedy+", and its activity history for what removed them", g.ID))
+		*misses = journal.Misses{}
+	case g.lasted(extra.Since, patience*9/10):
+		g.noteDud(extra, reason.NeverUsable.Because("replacement %s in %s was removed before it had become usable", extra.Instance, extra.Zone).
+			Fix(remedy, g.ID))
+	}
+}
+
+// misses are those of the group's revision.
+func (g *group) misses() *journal.Misses {
+	misses := &g.journal.Roll.Misses
+	if misses.Revision != g.Revision {
+		*misses = journal.Misses{Revision: g.Revision}
+	}
+	return misses
 }
 
 func reject(extra *journal.Extra) { extra.State, extra.For, extra.Rescues = journal.Faulty, "", "" }

@@ -23,6 +23,8 @@ type Group struct {
 	Want Settings
 	// MayGrow lets the group end larger, provided that the roller reports it.
 	MayGrow bool
+	// Leeway is how much more than Want an outsider last wrote. The group may end so much larger, if the roller reports it.
+	Leeway int
 	// Most, unless zero, replaces the usual bound on the desired capacity that the roller may ask for.
 	Most int
 	// Unmanaged groups are not expected to roll.
@@ -78,7 +80,19 @@ func (g *Group) Release() *account.Version {
 func (g *Group) Scale(delta int) {
 	g.world.Note("someone changes the desired capacity of %s by %+d", g.Name, delta)
 	g.Desired, g.Want.Desired = g.Desired+delta, g.Want.Desired+delta
+	g.noteWrite()
 }
+
+// Set writes a size whatever the group has now, as a scheduled action does.
+func (g *Group) Set(size int) {
+	g.world.Note("someone sets the desired capacity of %s from %d to %d", g.Name, g.Desired, size)
+	g.Desired, g.Want.Desired = size, size
+	g.noteWrite()
+	g.world.Disturb()
+}
+
+// noteWrite follows an outsider's write. Nothing tells how much of it was meant for what the roller had borrowed.
+func (g *Group) noteWrite() { g.Leeway = max(g.Desired-g.Want.Desired, 0) }
 
 // ResetDesired writes desired capacity back to what its owners last wanted.
 func (g *Group) ResetDesired() {
@@ -155,7 +169,9 @@ func (g *Group) leftovers() (found []string) {
 			found = append(found, fmt.Sprintf("%s has %s %v, not %v", g.Name, what, got, want))
 		}
 	}
-	if grew := g.MayGrow && g.Desired > g.Want.Desired && g.world.Logged(g.Name, "GroupGrew"); !grew {
+	over := g.Desired - g.Want.Desired
+	grew := over > 0 && (g.MayGrow && g.world.Logged(g.Name, "GroupGrew") || over <= g.Leeway && g.world.Logged(g.Name, "Resized"))
+	if !grew {
 		differs("desired capacity", g.Desired, g.Want.Desired)
 	}
 	if g.Max < g.Want.Max || !g.world.Logged(g.Name, "MaximumKept") {

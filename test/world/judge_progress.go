@@ -10,6 +10,7 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"zoneroller/test/account"
+	"zoneroller/test/kube"
 )
 
 // mostIdleWrites bounds how often the roller may write one thing while nothing else happens. A few are
@@ -131,7 +132,7 @@ var (
 	// asides are warnings that hold nothing up.
 	asides = []string{
 		"Downtime", "BudgetNeverOpen", "NeedsRecreate", "Unjudged", "NearExpiry", "SurgeCapped", "ZonesUneven", "Intervention",
-		"StaleAttachment", "GroupGrew", "MaximumKept", "JournalLost", "WarmPool",
+		"StaleAttachment", "GroupGrew", "MaximumKept", "JournalLost", "WarmPool", "Resized", "Stalled",
 	}
 )
 
@@ -140,7 +141,7 @@ var (
 func (w *World) requireReasons(group string, all, outdated []machine) {
 	for _, line := range w.Log {
 		ours := line.Group == group || strings.HasSuffix(line.Group, "/"+group)
-		if line.Reason == "" || line.Remedy == "" || line.Event == "Stranded" || slices.Contains(asides, line.Reason) {
+		if line.Reason == "" || line.Remedy == "" || line.Event == "Stranded" || slices.Contains(asides, line.Reason) || w.passesOn(line, all) {
 			continue
 		}
 		m, present := lo.Find(all, func(m machine) bool { return m.in(line) })
@@ -163,6 +164,15 @@ func (w *World) requireReasons(group string, all, outdated []machine) {
 		w.Fault("the roll of %s has stood still for %s, and no log line gives a reason and a remedy that hold for %s",
 			group, w.Limits.Silence, outdated[0].node)
 	}
+}
+
+// passesOn reports whether a line only says that a step waits its turn within the group. That is explained by the reason
+// of the step ahead, or by none. One that names another group's node is explained when that group is judged.
+func (w *World) passesOn(line Line, group []machine) bool {
+	return line.Reason == "Queued" && strings.HasPrefix(line.Remedy, "nothing has moved") &&
+		!slices.ContainsFunc(kube.Nodes.List(w), func(n *core.Node) bool {
+			return Names(line.Message, n.Name) && !slices.ContainsFunc(group, func(m machine) bool { return m.node == n.Name })
+		})
 }
 
 // current reports whether a reason is no older than the last sign that it had been overcome.

@@ -1,0 +1,156 @@
+package capacity
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"zoneroller/cloud"
+)
+
+// Cause is who is taken to have changed desired capacity.
+type Cause string
+
+// The causes.
+const (
+	// Owner has set a size, whatever was borrowed.
+	Owner Cause = "owner"
+	// Reset has put back the size from before the roll, as Terraform does.
+	Reset Cause = "reset"
+	// Autoscaler has added what Pending pods need to a size that it read earlier.
+	Autoscaler Cause = "autoscaler"
+	// Removal has terminated an instance with a decrement.
+	Removal Cause = "removal"
+)
+
+// Resize is someone else's change to desired capacity, as it has been booked. The zero value is none.
+type Resize struct {
+	From, To cloud.Units
+	Cause    Cause
+	// Size is what the owners are now taken to want, and Least what they would by the plainest other reading.
+	Size, Least cloud.Units
+}
+
+// podsCatchUp is how much later than a rise the roller may see the Pending pods that caused it.
+const podsCatchUp = 2 * time.Second
+
+// awaitsPods reports whether it is too early to take a rise for an owner's, and so give up what is borrowed.
+func (l *Ledger) awaitsPods(r Reading) bool {
+	if !l.Open || l.Borrowed <= 0 || r.Desired <= l.Expected || l.podsExplain(r) {
+		l.Unexplained = time.Time{}
+		return false
+	}
+	if l.Unexplained.IsZero() {
+		l.Unexplained = r.At
+	}
+	return r.At.Before(l.Unexplained.Add(min(podsCatchUp, r.Lag)))
+}
+
+// sizes are those that anyone may still take the group to have.
+func (l *Ledger) sizes() []cloud.Units { return append(slices.Collect(maps.Keys(l.Had)), l.Expected) }
+
+// podsExplain reports whether an autoscaler may have written the size, for the pods that are Pending.
+func (l *Ledger) podsExplain(r Reading) bool {
+	return r.Demand > 0 && r.Desired-slices.Max(l.sizes()) <= r.Demand
+}
+
+// readChange takes a change that can be read in two ways in the one that leaves the group larger.
+func (l *Ledger) readChange(r Reading, live map[cloud.InstanceID]cloud.Units) Resize {
+	own, change := l.Own(), r.Desired-l.Expected
+	// The write may have come just before the decrements that no reading had shown.
+	written := r.Desired + l.Repaid
+	// An autoscaler adds no more than the pods need, to no less than the group has had.
+	scaledUp := own + min(written-slices.Min(l.sizes()), r.Demand)
+	removed, scaledDown := l.removed(r, live)
+
+	resize := Resize{From: l.Expected, To: r.Desired}
+	switch {
+	case change > 0 && l.podsExplain(r):
+		resize.Cause, resize.Size = Autoscaler, max(own+change, min(scaledUp, written))
+	case change < 0 && -change <= scaledDown:
+		resize.Cause, resize.Size = Removal, own+change
+	case change < 0 && -change <= removed && !l.lostNewborn(live):
+		// It may as well be a reset beside a lost instance, so it repays what is borrowed first.
+		resize.Cause, resize.Size = Removal, min(max(own, scaledUp)-scaledDown, written)
+	case r.Desired == own && change < 0 && scaledUp <= own, r.Desired == 0:
+		resize.Cause, resize.Size = Owner, r.Desired
+	default:
+		resize.Cause, resize.Size = Owner, written
+	}
+	if resize.Cause == Owner && change < 0 {
+		switch {
+		case resize.Size == own:
+			resize.Cause = Reset
+		case r.Demand > 0:
+			resize.Cause = Autoscaler
+		}
+	}
+	resize.Least = min(own+max(change, 0), r.Desired)
+	if resize.Cause == Reset {
+		resize.Least = own
+	}
+	return resize
+}
+
+// mayBeStale reports whether a fall may have been written by someone who had yet to see the latest additions.
+func (l *Ledger) mayBeStale(resize Resize) bool {
+	return resize.Cause != Removal && resize.To > 0 && resize.To < resize.From && resize.To >= slices.Min(l.sizes())
+}
+
+// bookChange books what someone else has done to desired capacity.
+func (l *Ledger) bookChange(r Reading, live map[cloud.InstanceID]cloud.Units) Resize {
+	if r.Desired == l.Expected {
+		return Resize{}
+	}
+	own, resize := l.Own(), l.readChange(r, live)
+	l.Undercut = 0
+	if l.mayBeStale(resize) {
+		l.Undercut, resize.Size = r.Occupied-r.Desired, max(resize.Size, min(own, r.Occupied))
+	}
+	if resize.Size >= own {
+		l.Recalled += max(l.Borrowed-(r.Desired-resize.Size), 0)
+	} else if resize.Cause != Removal {
+		l.Recalled = 0
+	}
+	l.Borrowed, l.Cause = r.Desired-resize.Size, resize.Cause
+	l.expect(r.Desired, r.At)
+	if resize.To < resize.From {
+		l.Fell = r.At
+		return resize
+	}
+	l.Rose = r.At
+	if resize.Cause == Autoscaler {
+		l.Had = nil // its next write builds on this one
+	}
+	if l.justShrank(r) {
+		l.Doubted = r.At
+	}
+	return resize
+}
+
+// lostNewborn reports whether an instance has gone that had only just come, which is what a lower size makes AWS scale in.
+func (l *Ledger) lostNewborn(live map[cloud.InstanceID]cloud.Units) bool {
+	return lo.SomeBy(lo.Keys(l.Members), func(id cloud.InstanceID) bool { return live[id] == 0 && lo.HasKey(l.Recent, id) })
+}
+
+// removed is the capacity that has gone and was not backfilled, and scaledDown the part of it that an autoscaler has chosen.
+func (l *Ledger) removed(r Reading, live map[cloud.InstanceID]cloud.Units) (removed, scaledDown cloud.Units) {
+	for id, weight := range l.Members {
+		if live[id] == 0 {
+			removed += weight
+			if slices.Contains(r.Unneeded, id) {
+				scaledDown += weight
+			}
+		}
+	}
+	var came cloud.Units
+	for id, weight := range live {
+		if l.Members[id] == 0 {
+			came += weight
+		}
+	}
+	backfilled := max(came+min(l.Surplus(), 0), 0)
+	return max(removed-backfilled, scaledDown), scaledDown
+}
