@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,12 +21,8 @@ import (
 // VerifyPods fails if the node has a pod to move that is not among those judged. A miss costs only a needless
 // eviction, so the API server may answer from its cache, which is indexed by node. etcd would scan every pod.
 func (d Drainer) VerifyPods(ctx context.Context, node types.NodeName, judged []*cluster.Pod) error {
-	return d.verifyPods(ctx, node, judged, metav1.ListOptions{ResourceVersion: "0"})
-}
-
-func (d Drainer) verifyPods(ctx context.Context, node types.NodeName, judged []*cluster.Pod, options metav1.ListOptions) error {
-	options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", string(node)).String()
-	list, err := d.Client.CoreV1().Pods("").List(ctx, options)
+	onNode := fields.OneTermEqualSelector("spec.nodeName", string(node)).String()
+	list, err := d.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: onNode})
 	if err != nil {
 		return fmt.Errorf("list the pods of node %s: %w", node, err)
 	}
@@ -99,7 +94,5 @@ func (d Drainer) VerifyDrained(ctx context.Context, node *cluster.Node) error {
 		len(live.Status.VolumesAttached) > len(node.Object.Status.VolumesAttached):
 		return fmt.Errorf("node %s is in use again: %w", node.Name, ErrStale)
 	}
-	// The plan has left only pods that end with their node. A miss would lose a pod, so no cache may answer.
-	left := lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool { return pod.LikeDaemon })
-	return d.verifyPods(ctx, node.Name, left, metav1.ListOptions{})
+	return d.verifyEmpty(ctx, node)
 }
