@@ -71,6 +71,7 @@ var (
 	Jobs           = builtin[batch.Job](batch.SchemeGroupVersion, "Job", "jobs", namespaced)
 	Leases         = builtin[coordination.Lease](coordination.SchemeGroupVersion, "Lease", "leases", namespaced)
 	Webhooks       = builtin[admission.ValidatingWebhookConfiguration](admission.SchemeGroupVersion, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", clusterWide)
+	Mutators       = builtin[admission.MutatingWebhookConfiguration](admission.SchemeGroupVersion, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", clusterWide)
 	Policies       = builtin[admission.ValidatingAdmissionPolicy](admission.SchemeGroupVersion, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", clusterWide)
 	PolicyBindings = builtin[admission.ValidatingAdmissionPolicyBinding](admission.SchemeGroupVersion, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", clusterWide)
 )
@@ -79,7 +80,7 @@ var (
 var Builtin = []*Kind{
 	Deployments.Kind, ReplicaSets.Kind, StatefulSets.Kind, DaemonSets.Kind, Jobs.Kind, Budgets.Kind,
 	Pods.Kind, Nodes.Kind, CSINodes.Kind, Attachments.Kind, Claims.Kind, Volumes.Kind, StorageClasses.Kind,
-	CSIDrivers.Kind, Services.Kind, Webhooks.Kind, PolicyBindings.Kind, Policies.Kind,
+	CSIDrivers.Kind, Services.Kind, Webhooks.Kind, Mutators.Kind, PolicyBindings.Kind, Policies.Kind,
 	ConfigMaps.Kind, Leases.Kind, Events.Kind, Namespaces.Kind,
 }
 

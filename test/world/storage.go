@@ -105,3 +105,13 @@ func (w *World) StaleAttachment(volume, node string) {
 		Status:     storage.VolumeAttachmentStatus{Attached: true},
 	})
 }
+
+// SharedDisk creates a file system that any node can mount and its claim, both called name.
+func (w *World) SharedDisk(name string) {
+	volume, spec := w.volume(name, "", ""), claimSpec("", name)
+	spec.AccessModes = []core.PersistentVolumeAccessMode{core.ReadWriteMany}
+	volume.Spec.AccessModes, volume.Spec.NodeAffinity = spec.AccessModes, nil
+	volume.Spec.PersistentVolumeSource = core.PersistentVolumeSource{NFS: &core.NFSVolumeSource{Server: "files.invalid", Path: "/" + name}}
+	kube.Volumes.Create(w, volume)
+	kube.Claims.Create(w, &core.PersistentVolumeClaim{ObjectMeta: named(name), Spec: spec})
+}

@@ -138,3 +138,15 @@ func (w *World) budget(name string, spec policy.PodDisruptionBudgetSpec) {
 	}
 	kube.Budgets.Create(w, &policy.PodDisruptionBudget{ObjectMeta: named(name), Spec: spec})
 }
+
+// Shut has a budget refuse every eviction of a workload, until MaxUnavailable replaces it. Nobody can tell that it will
+// not open by itself, since it also covers a pod that is not Ready yet. So a drain begins, and stands still.
+func (w *World) Shut(app string) {
+	other := newPod("gated-"+app, "gated-"+app, []Option{On("no-such-group")})
+	other.Spec.SchedulingGates = []core.PodSchedulingGate{{Name: "example.com/hold"}}
+	kube.Pods.Create(w, other)
+	both := meta.LabelSelectorRequirement{Key: appLabel, Operator: meta.LabelSelectorOpIn, Values: []string{app, other.Name}}
+	w.budget(app+"-max", policy.PodDisruptionBudgetSpec{
+		Selector: &meta.LabelSelector{MatchExpressions: []meta.LabelSelectorRequirement{both}}, MinAvailable: new(intstr.FromInt(w.wanted[app])),
+	})
+}
