@@ -26,23 +26,29 @@ type podPatch struct {
 	Annotations     map[string]*string `json:"annotations"`
 }
 
-// Release takes a pod from its ReplicaSet, which then starts a successor, and records that in the same patch.
-// It is safe to repeat.
+// Release takes a pod from its ReplicaSet, which then starts a successor. The same patch records that, and guards
+// the pod from pruning. It is safe to repeat.
 func (d Drainer) Release(ctx context.Context, pod *cluster.Pod, owner string) error {
+	guards := pod.PruneGuards()
 	record := lo.Must(json.Marshal(cluster.Release{
-		Owner: owner, Deployment: pod.Controller.Name, Hash: pod.Labels[cluster.HashLabel], Since: time.Now().UTC().Truncate(time.Second),
+		Version: cluster.ReleaseVersion, Owner: owner, Deployment: pod.Controller.Name, Hash: pod.Labels[cluster.HashLabel],
+		Since: time.Now().UTC().Truncate(time.Second), Replaced: lo.MapValues(guards, func(_, key string) string { return pod.Annotations[key] }),
 	}))
-	return d.patchPod(ctx, "release", pod, podPatch{
-		Labels: map[string]*string{cluster.HashLabel: nil}, Annotations: map[string]*string{cluster.ReleasedAnnotation: new(string(record))},
-	})
+	guards[cluster.ReleasedAnnotation] = string(record)
+	return d.patchPod(ctx, "release", pod, podPatch{Labels: map[string]*string{cluster.HashLabel: nil}, Annotations: patchOf(guards)})
 }
 
 // Restore undoes Release, unless the pod has changed since it was read.
 func (d Drainer) Restore(ctx context.Context, pod *cluster.Pod) error {
 	return d.patchPod(ctx, "restore", pod, podPatch{
-		ResourceVersion: pod.ResourceVersion,
-		Labels:          map[string]*string{cluster.HashLabel: &pod.Release.Hash}, Annotations: map[string]*string{cluster.ReleasedAnnotation: nil},
+		ResourceVersion: pod.ResourceVersion, Labels: map[string]*string{cluster.HashLabel: &pod.Release.Hash},
+		Annotations: patchOf(lo.Assign(pod.Release.Replaced, map[string]string{cluster.ReleasedAnnotation: ""})),
 	})
+}
+
+// patchOf removes the keys whose value is empty.
+func patchOf(values map[string]string) map[string]*string {
+	return lo.MapValues(values, func(value, _ string) *string { return lo.EmptyableToPtr(value) })
 }
 
 func (d Drainer) patchPod(ctx context.Context, verb string, pod *cluster.Pod, patch podPatch) error {

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -21,12 +22,15 @@ type Cache struct {
 	csiNodes, attachments, budgets, daemonSets, statefulSets cache.Store
 	replicaSets                                              *optional[ownerKey, replicaSet]
 	deployments                                              *optional[ownerKey, bool]
-	services                                                 *optional[string, LocalService]
+	services                                                 *optional[types.NamespacedName, Service]
+	mutators, validators                                     *optional[struct{}, admitters]
 	scales                                                   *scales
 
 	mu sync.Mutex
 	// written holds nodes as this process last wrote them, until the informer has caught up.
 	written map[string]*corev1.Node
+	// seen outlasts the pods that it tells of.
+	seen sightings
 }
 
 // Watch returns once the cache is filled, and keeps it current until ctx ends. It calls changed on every event.
@@ -41,7 +45,7 @@ func Watch(ctx context.Context, client kubernetes.Interface, changed func()) (*C
 		return informer.GetStore()
 	}
 	follow := func(informer cache.SharedIndexInformer) cache.Store { return handle(informer, OnChange(changed)) }
-	core, storage, apps := client.CoreV1(), client.StorageV1(), client.AppsV1()
+	core, storage, apps, admission := client.CoreV1(), client.StorageV1(), client.AppsV1(), client.AdmissionregistrationV1()
 	c := &Cache{
 		pods:         newPodTable(changed),
 		nodes:        follow(newInformer(client, core.Nodes(), trimNode)),
@@ -57,11 +61,16 @@ func Watch(ctx context.Context, client kubernetes.Interface, changed func()) (*C
 		replicaSets:  watchOptional(ctx, client, "replicasets.apps", apps.ReplicaSets(""), replicaSetRow, changed),
 		deployments:  watchOptional(ctx, client, "deployments.apps", apps.Deployments(""), deploymentRow, changed),
 		services:     watchOptional(ctx, client, "services", core.Services(""), serviceRow, changed),
-		scales:       newScales(client, changed),
-		written:      map[string]*corev1.Node{},
+		mutators: watchOptional(ctx, client, "mutatingwebhookconfigurations.admissionregistration.k8s.io",
+			admission.MutatingWebhookConfigurations(), mutatorRow, changed),
+		validators: watchOptional(ctx, client, "validatingwebhookconfigurations.admissionregistration.k8s.io",
+			admission.ValidatingWebhookConfigurations(), validatorRow, changed),
+		scales:  newScales(client, changed),
+		written: map[string]*corev1.Node{},
 	}
 	handle(newInformer(client, core.Pods(""), newTrimmer().trim), c.pods)
-	if !cache.WaitFor(ctx, "", synced...) || !c.replicaSets.await(ctx) || !c.deployments.await(ctx) || !c.services.await(ctx) {
+	if !cache.WaitFor(ctx, "", synced...) || !c.replicaSets.await(ctx) || !c.deployments.await(ctx) || !c.services.await(ctx) ||
+		!c.mutators.await(ctx) || !c.validators.await(ctx) {
 		return nil, fmt.Errorf("read the cluster: %w", context.Cause(ctx))
 	}
 	return c, nil
@@ -101,7 +110,12 @@ func (c *Cache) State() *State {
 	s.scales, s.Denied = c.scales.snapshot()
 	s.replicaSets, s.deployments = c.replicaSets.snapshot(&s.Denied), c.deployments.snapshot(&s.Denied)
 	s.services = c.services.snapshot(&s.Denied)
+	s.webhooks = slices.Concat(c.mutators.snapshot(&s.Denied)[struct{}{}], c.validators.snapshot(&s.Denied)[struct{}{}])
 	slices.Sort(s.Denied)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.seen = c.seen.note(s)
+	s.sightings = c.seen
 	return s
 }
 

@@ -73,7 +73,8 @@ var web = Controller{"apps/v1", "Deployment", "web"}
 
 func expectSize(t *testing.T, state *State, c Controller, want string, denied ...string) {
 	t.Helper()
-	if got := fmt.Sprint(state.SizeOf("apps", c)); got != want || !slices.Equal(state.Denied, denied) {
+	size, known := state.SizeOf("apps", c)
+	if got := fmt.Sprintf("{%d %s} %t", size.Replicas, size.Failure, known); got != want || !slices.Equal(state.Denied, denied) {
 		t.Errorf("%s has the size %s without the rights %q, want %s without %q", c.Name, got, state.Denied, want, denied)
 	}
 }

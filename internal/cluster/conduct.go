@@ -7,16 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// HostPath is a folder or file of its node that a pod can write to.
-type HostPath = string
-
 // podAnnotations are those that the cache keeps.
 var podAnnotations = []string{SafeToEvict, SafeToEvictVolumes, DoNotDisrupt, StartFirst, argoSyncOptions, argoCompareOptions}
-
-const (
-	argoSyncOptions    = "argocd.argoproj.io/sync-options"
-	argoCompareOptions = "argocd.argoproj.io/compare-options"
-)
 
 // running is false for a pod that has yet to start, or has a container that is down.
 func running(pod *corev1.Pod) bool {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -11,6 +12,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"zoneroller/internal/stored"
 )
 
 // HashLabel ties a Deployment's pod to its ReplicaSet, and to nothing else.
@@ -22,11 +25,35 @@ const ReleasedAnnotation = "zoneroller/released"
 // Release records that the roller has taken HashLabel off a pod, so that its ReplicaSet starts a successor while the
 // pod still serves. It is a stored format, and comes and goes in the same patch as the label.
 type Release struct {
+	Version stored.Version `json:"version,omitempty"`
 	// Owner is the roller's namespace, which tells two installations apart.
 	Owner      string    `json:"owner"`
 	Deployment string    `json:"deployment"`
 	Hash       string    `json:"hash"`
 	Since      time.Time `json:"since"`
+	// Replaced holds the earlier value, empty for none, of each annotation that was changed to guard the pod.
+	Replaced map[string]string `json:"replaced,omitempty"`
+}
+
+// ReleaseVersion is the format of the Release that is written.
+const ReleaseVersion stored.Version = 2
+
+const (
+	argoSyncOptions    = "argocd.argoproj.io/sync-options"
+	argoCompareOptions = "argocd.argoproj.io/compare-options"
+)
+
+// PruneGuards returns the annotations to change so that Argo CD leaves the pod alone. Once released it has no owner,
+// and with its tracking label looks like a resource that has left the repository.
+func (p *Pod) PruneGuards() map[string]string {
+	guards := map[string]string{}
+	for key, option := range map[string]string{argoSyncOptions: "Prune=false", argoCompareOptions: "IgnoreExtraneous"} {
+		options := lo.Compact(lo.Map(strings.Split(p.Annotations[key], ","), func(o string, _ int) string { return strings.TrimSpace(o) }))
+		if !slices.Contains(options, option) {
+			guards[key] = strings.Join(append(options, option), ",")
+		}
+	}
+	return guards
 }
 
 // releaseOf ignores the record on a pod that has its label: someone has put it back, or copied the annotation.
@@ -36,7 +63,8 @@ func releaseOf(pod *corev1.Pod) *Release {
 		return nil
 	}
 	var release Release
-	if json.Unmarshal([]byte(text), &release) != nil || release.Deployment == "" || release.Hash == "" {
+	if json.Unmarshal([]byte(text), &release) != nil || release.Deployment == "" || release.Hash == "" ||
+		ReleaseVersion.Reads(release.Version) != nil {
 		return nil
 	}
 	return &release
@@ -80,6 +108,8 @@ func (s *State) BarsSecondPod(pod *Pod) string {
 		return "it does not belong to a Deployment"
 	case s.HasDisk(pod):
 		return "it has a volume that only one node may mount"
+	case pod.DeclaredMember():
+		return "it is a member of a quorum"
 	case pod.Pinned:
 		return "it is pinned to its node"
 	case s.deployments == nil || s.replicaSets == nil:

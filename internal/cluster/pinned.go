@@ -7,8 +7,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"zoneroller/internal/operators"
 )
 
 // DaemonSetPod asks that a pod be treated like a DaemonSet's.
@@ -87,13 +90,34 @@ func managesNodeName(entry metav1.ManagedFieldsEntry) bool {
 	return json.Unmarshal(raw, &fields) == nil && fields.Spec.NodeName != nil
 }
 
-// runsOnce leaves out a node's agent that is never restarted because its operator prefers to replace it,
-// such as Longhorn's instance manager. That would never finish. Its liveness probe tells it from a task.
+// runsOnce leaves out the pods that are never restarted only because their operator prefers to replace them, and that
+// would never finish: a node's agent, which its liveness probe tells from a task, a Deployment's worker, and a member
+// of a database.
 func runsOnce(pod *corev1.Pod, pinned bool) bool {
-	if strings.EqualFold(strings.TrimSpace(pod.Annotations[SafeToEvict]), "on-completion") {
+	if onCompletion(pod.Annotations) {
 		return true
 	}
-	probed := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.LivenessProbe != nil })
-	agent := pinned && (probed || markedAsDaemon(pod))
-	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever && !agent
+	if pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+		return false
+	}
+	has := func(probe func(corev1.Container) bool) bool { return slices.ContainsFunc(pod.Spec.Containers, probe) }
+	agent := pinned && (has(func(c corev1.Container) bool { return c.LivenessProbe != nil }) || markedAsDaemon(pod))
+	worker := lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).Kind == "Deployment"
+	claims := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	// Operators put their own quorum labels on backups and builds too, which have no claim.
+	member := pod.Labels[operators.QuorumLabel] != "" ||
+		claims && (operators.Quorum(pod.Labels) != "" || has(func(c corev1.Container) bool { return c.ReadinessProbe != nil }))
+	return !agent && !worker && !member
+}
+
+// OnCompletion reports whether the pod asks never to be evicted before it has finished.
+func (p *Pod) OnCompletion() bool { return onCompletion(p.Annotations) }
+
+func onCompletion(annotations map[string]string) bool {
+	return strings.EqualFold(strings.TrimSpace(annotations[SafeToEvict]), "on-completion")
+}
+
+// SelectsHost reports whether its own selector or affinity names one host, so that a copy of it could run on no other.
+func (p *Pod) SelectsHost() bool {
+	return selectsOneHost(&corev1.PodSpec{NodeSelector: p.NodeSelector, Affinity: p.Affinity})
 }

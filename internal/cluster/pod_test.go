@@ -40,7 +40,7 @@ func TestScratch(t *testing.T) {
 	at := func(path, more string) string {
 		return fmt.Sprintf("{volumeMounts: [{name: v, mountPath: %s}], %s}", path, more)
 	}
-	member := ownedBy("apps/v1", "StatefulSet", "db")
+	member, claim := ownedBy("apps/v1", "StatefulSet", "db"), "{name: d, persistentVolumeClaim: {claimName: d}}"
 	for _, c := range []struct{ name, meta, spec, volumes, want string }{
 		{name: "unmounted", want: neverWritten},
 		{name: "read-only", spec: "containers: [" + at("/data, readOnly: true", "") + "]", want: neverWritten},
@@ -55,10 +55,20 @@ func TestScratch(t *testing.T) {
 		{name: "EBS sockets", spec: "containers: [" + at("/var/lib/csi/sockets/pluginproxy/", "") + "]", want: temporary},
 		{name: "named CSI socket", spec: "containers: [" + at("/plugin", "args: [--csi-address=/plugin/csi.sock]") + "]", want: temporary},
 		{name: "socket among data", spec: "containers: [" + at("/mysql", "args: [--socket=/mysql/mysql.sock]") + "]"},
+		{name: "a folder in tmp", spec: "containers: [" + at("/tmp/kafka-logs", "") + "]"},
+		{name: "a folder in var/tmp", spec: "containers: [" + at("/var/tmp/db", "") + "]"},
+		{name: "settings without a claim", spec: "containers: [" + at("/opt/db/conf", "") + "]"},
+		{name: "settings", spec: "containers: [" + at("/opt/db/conf", "") + "]", volumes: claim, want: besideClaim},
+		{name: "logs", spec: "containers: [" + at("/opt/mq/var/log/mq", "") + "]", volumes: claim, want: besideClaim},
+		{name: "home", spec: "containers: [" + at("/home/db", "") + "]", volumes: claim, want: besideClaim},
+		{name: "a folder in a home", spec: "containers: [" + at("/home/db/wal", "") + "]", volumes: claim},
+		{name: "data in tmp beside a claim", spec: "containers: [" + at("/tmp/kafka-logs", "") + "]", volumes: claim},
+		{name: "settings and data", spec: "containers: [" + at("/etc/db", "") + "," + at("/wal", "") + "]", volumes: claim},
+		{name: "labelled member", meta: "labels: {zoneroller/quorum: db}", spec: "containers: [" + at("/tmp", "") + "]"},
 		{name: "member without a claim", meta: member, spec: "containers: [" + at("/tmp", "") + "]"},
 		{
 			name: "member with a claim", meta: member, spec: "containers: [" + at("/tmp", "") + "]",
-			volumes: "{name: d, persistentVolumeClaim: {claimName: d}}", want: temporary,
+			volumes: claim, want: temporary,
 		},
 	} {
 		pod := parsePod(t, fmt.Sprintf("metadata: {%s}, spec: {volumes: [{name: v, emptyDir: {}}, %s], %s}", c.meta, c.volumes, c.spec))
@@ -73,7 +83,7 @@ func TestHostPaths(t *testing.T) {
 		volumes: [{name: a, hostPath: {path: /srv/files}}, {name: b, hostPath: {path: /var/log}}, {name: c, hostPath: {path: /dev/fuse}},
 			{name: d, hostPath: {path: /srv/agent, type: Socket}}, {name: e, hostPath: {path: /srv/x.sock}}],
 		containers: [{volumeMounts: [{name: a}, {name: b, readOnly: true}, {name: c}, {name: d}, {name: e}]}]}`)
-	if got := fmt.Sprint(pod.HostPaths); got != "[/srv/files]" {
+	if got := fmt.Sprint(pod.HostPaths); got != "[{a /srv/files}]" {
 		t.Error(got)
 	}
 }
@@ -111,6 +121,27 @@ func TestPinnedAndRunsOnce(t *testing.T) {
 		pod := parsePod(t, text)
 		if got := map[bool]string{true: "pinned"}[pod.Pinned] + map[bool]string{true: "once"}[pod.RunsOnce]; got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestNeverRestartedButNoJob(t *testing.T) {
+	const never, claim, probe = "restartPolicy: Never", "volumes: [{persistentVolumeClaim: {claimName: d}}]", "containers: [{readinessProbe: {}}]"
+	for _, c := range []struct {
+		meta, spec string
+		job        bool
+	}{
+		{ownedBy("apps/v1", "Deployment", "manager"), "", false},
+		{"labels: {zoneroller/quorum: db}", "", false},
+		{"labels: {strimzi.io/cluster: events}", claim, false},
+		{"labels: {strimzi.io/cluster: events}", "", true},
+		{"", claim + ", " + probe, false},
+		{"", claim, true},
+		{"", probe, true},
+		{ownedBy("batch/v1", "Job", "backup") + ", labels: {zoneroller/quorum: db}", claim + ", " + probe, true},
+	} {
+		if got := parsePod(t, fmt.Sprintf("metadata: {%s}, spec: {%s, %s}", c.meta, never, c.spec)).RunsOnce; got != c.job {
+			t.Errorf("%+v: got %t", c, got)
 		}
 	}
 }

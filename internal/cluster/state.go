@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -31,6 +32,7 @@ type Objects struct {
 	ReplicaSets []*appsv1.ReplicaSet
 	Deployments []*appsv1.Deployment
 	Services    []*corev1.Service
+	Mutators    []*admissionv1.MutatingWebhookConfiguration
 }
 
 // State is the cluster at one moment. Nothing in it may be changed.
@@ -59,7 +61,10 @@ type State struct {
 	statefulSets map[types.NamespacedName]*statefulSet
 	replicaSets  rows[ownerKey, replicaSet]
 	deployments  rows[ownerKey, bool]
-	services     rows[string, LocalService]
+	services     rows[types.NamespacedName, Service]
+	webhooks     []*row[struct{}, admitters]
+	sightings    sightings
+	byZone       func() map[Zone][]*Node
 	scales       map[family]Size
 	siblings     func() [][]*Pod
 	byName       map[types.NodeName]*Node
@@ -76,7 +81,8 @@ func NewState(o Objects) *State {
 	s.addBudgets(lo.Map(o.Budgets, func(b *policyv1.PodDisruptionBudget, _ int) *budget { return newBudget(b) }))
 	s.addStatefulSets(lo.Map(o.StatefulSets, func(set *appsv1.StatefulSet, _ int) *statefulSet { return newStatefulSet(set) }))
 	s.replicaSets, s.deployments = rowsOf(o.ReplicaSets, replicaSetRow), rowsOf(o.Deployments, deploymentRow)
-	s.services = rowsOf(o.Services, serviceRow)
+	s.services, s.webhooks = rowsOf(o.Services, serviceRow), rowsOf(o.Mutators, mutatorRow)[struct{}{}]
+	s.sightings = sightings{}.note(s)
 	return s
 }
 
@@ -109,6 +115,9 @@ func newState(pods filedPods, o Objects) *State {
 // Node returns nil for an unknown name.
 func (s *State) Node(name types.NodeName) *Node { return s.byName[name] }
 
+// NodesIn returns those of a zone, by name.
+func (s *State) NodesIn(zone Zone) []*Node { return s.byZone()[zone] }
+
 // NodeOf returns nil for a machine that has not joined.
 func (s *State) NodeOf(machine Machine) *Node { return s.byMachine[machine] }
 
@@ -133,6 +142,7 @@ func (s *State) addNodes(o Objects) {
 	s.byName = index(s.Nodes, func(n *Node) types.NodeName { return n.Name })
 	s.byMachine = index(s.Nodes, func(n *Node) Machine { return MachineOf(n.Object.Spec.ProviderID) })
 	delete(s.byMachine, "")
+	s.byZone = sync.OnceValue(func() map[Zone][]*Node { return lo.GroupBy(s.Nodes, func(n *Node) Zone { return n.Zone }) })
 	for _, csi := range o.CSINodes {
 		if n := s.byName[types.NodeName(csi.Name)]; n != nil {
 			n.Drivers = csi.Spec.Drivers

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 
@@ -28,15 +29,23 @@ type EmptyDir struct {
 	Scratch string
 }
 
+// HostPath is a folder or file of its node that a pod can write to.
+type HostPath struct{ Name, Path string }
+
 // The rules by which an emptyDir is scratch.
 const (
 	neverWritten  = "no container can write to it"
 	writtenAtInit = "only init containers write to it"
-	temporary     = "mounted where temporary files, sockets or caches go"
+	temporary     = "it is mounted where temporary files, sockets or caches go"
+	besideClaim   = "its pod has a claim, and mounts it where settings, sockets, logs, temporary files or a home folder go"
 )
 
 var (
-	temporaryFolders = []string{"/tmp", "/run", "/var/run", "/var/tmp", "/var/cache", "/dev/shm", "/csi", "/var/lib/csi/sockets"}
+	temporaryFolders = []string{"/run", "/var/run", "/var/cache", "/dev/shm", "/csi", "/var/lib/csi/sockets"}
+	// tmpFolders are trusted, but no folder in them: some products keep their data there by default.
+	tmpFolders = []string{"/tmp", "/var/tmp"}
+	// supportNames are those of the folders that a program needs beside its data.
+	supportNames = []string{"conf", "conf.d", "config", "configs", "etc", "log", "logs", "run", "socket", "sockets", "temp", "tmp"}
 	// systemFolders hold nothing that outlasts a reboot.
 	systemFolders = []string{"/dev", "/proc", "/sys", "/run", "/var/run"}
 )
@@ -81,9 +90,6 @@ func useOf(spec *corev1.PodSpec, volume string) (u use) {
 func (u use) writable() bool { return u.writtenAtInit || len(u.written) > 0 }
 
 func (p *Pod) addVolumes(pod *corev1.Pod) {
-	hasClaim := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil
-	})
 	for _, v := range pod.Spec.Volumes {
 		switch {
 		case v.PersistentVolumeClaim != nil:
@@ -92,41 +98,54 @@ func (p *Pod) addVolumes(pod *corev1.Pod) {
 			p.Claims = append(p.Claims, Claim{Name: v.PersistentVolumeClaim.ClaimName, ReadOnly: readOnly})
 		case v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil:
 			p.Claims = append(p.Claims, Claim{Name: ephemeral.VolumeClaimName(pod, &v), Ephemeral: &v.Ephemeral.VolumeClaimTemplate.Spec})
-		case v.EmptyDir != nil:
-			dir := EmptyDir{
-				Name: v.Name, InMemory: v.EmptyDir.Medium != corev1.StorageMediumDefault,
-				Scratch: useOf(&pod.Spec, v.Name).scratch(p.StatefulSetMember() && !hasClaim),
-			}
-			if product := operators.Rebuilder(pod.Labels, v.Name); product != "" {
-				dir.Scratch = product + " rebuilds it"
-			}
-			p.EmptyDirs = append(p.EmptyDirs, dir)
 		case v.HostPath != nil && holdsFiles(v.HostPath) && useOf(&pod.Spec, v.Name).writable():
-			p.HostPaths = append(p.HostPaths, v.HostPath.Path)
+			p.HostPaths = append(p.HostPaths, HostPath{v.Name, v.HostPath.Path})
 		case v.CSI != nil:
 			p.InlineDrivers = append(p.InlineDrivers, Driver(v.CSI.Driver))
 		}
 	}
+	for _, v := range pod.Spec.Volumes {
+		if v.EmptyDir == nil {
+			continue
+		}
+		dir := EmptyDir{Name: v.Name, InMemory: v.EmptyDir.Medium != corev1.StorageMediumDefault, Scratch: useOf(&pod.Spec, v.Name).scratch(p)}
+		if product := operators.Rebuilder(pod.Labels, v.Name); product != "" {
+			dir.Scratch = product + " rebuilds it"
+		}
+		p.EmptyDirs = append(p.EmptyDirs, dir)
+	}
 }
 
-// scratch trusts no path in a StatefulSet without a claim: its data can only be in an emptyDir, wherever that is mounted.
-func (u use) scratch(statefulWithoutClaim bool) string {
+// scratch expects the pod to have its claims.
+func (u use) scratch(pod *Pod) string {
 	switch {
 	case !u.writable():
 		return neverWritten
 	case len(u.written) == 0:
 		return writtenAtInit
-	case statefulWithoutClaim || slices.ContainsFunc(u.written, writableMount.mayHoldData):
+	case pod.ClaimlessMember():
 		return ""
+	case !slices.ContainsFunc(u.written, writableMount.mayHoldData):
+		return temporary
+	case slices.ContainsFunc(pod.Claims, func(c Claim) bool { return !c.ReadOnly }) && lo.EveryBy(u.written, writableMount.supportsData):
+		return besideClaim
 	}
-	return temporary
+	return ""
 }
 
 // mayHoldData knows a CSI socket folder by the socket's name. Any socket would not do: MySQL keeps its own among its data.
 func (m writableMount) mayHoldData() bool {
 	namesSocket := func(text string) bool { return strings.HasSuffix(text, m.path+"/csi.sock") }
-	return !within(m.path, temporaryFolders) && !slices.ContainsFunc(m.container.Args, namesSocket) &&
+	return !slices.Contains(tmpFolders, m.path) && !within(m.path, temporaryFolders) && !slices.ContainsFunc(m.container.Args, namesSocket) &&
 		!slices.ContainsFunc(m.container.Env, func(e corev1.EnvVar) bool { return namesSocket(e.Value) })
+}
+
+// supportsData reports whether it is where a program keeps settings, sockets, logs or temporary files, or is a home
+// folder. A folder in a home may hold data, unless it is hidden.
+func (m writableMount) supportsData() bool {
+	parent, name := path.Dir(m.path), path.Base(m.path)
+	return !m.mayHoldData() || slices.Contains(supportNames, name) || slices.Contains([]string{"etc", "log", "run"}, path.Base(parent)) ||
+		within(m.path, []string{"/etc", "/var/log"}) || parent == "/home" || m.path == "/root" || strings.HasPrefix(name, ".")
 }
 
 func holdsFiles(v *corev1.HostPathVolumeSource) bool {
@@ -141,10 +160,18 @@ func within(name string, folders []string) bool {
 	})
 }
 
+// DeclaredMember reports whether it is one of a quorum whatever its volumes are.
+func (p *Pod) DeclaredMember() bool {
+	return p.StatefulSetMember() || p.Labels[operators.QuorumLabel] != "" && p.Controller.Kind != "Job" && !p.Daemon()
+}
+
+// ClaimlessMember reports whether it is a member whose data can only be on its node, wherever that is mounted.
+func (p *Pod) ClaimlessMember() bool { return len(p.Claims) == 0 && p.DeclaredMember() }
+
 // Stateful reports whether a pod may be one of a quorum, whose members go one at a time: it is in a StatefulSet,
-// or it is no Job's and writes to a disk of its own. A shared file system makes no quorum.
+// or it is no Job's, and says so by a label or writes to a disk of its own. A shared file system makes no quorum.
 func (s *State) Stateful(pod *Pod) bool {
-	return pod.StatefulSetMember() || pod.Controller.Kind != "Job" &&
+	return pod.DeclaredMember() || pod.Controller.Kind != "Job" &&
 		slices.ContainsFunc(pod.Claims, func(c Claim) bool { return !c.ReadOnly && s.disk(pod, c) })
 }
 

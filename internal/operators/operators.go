@@ -9,10 +9,10 @@ import (
 // Operator is one row of the table.
 type Operator struct {
 	Name string
-	// Scratch names emptyDir volumes that it rebuilds at start. A name that an application might
-	// give to its data, such as "tmp" or "data", never belongs here: names match in every pod.
+	// Scratch names emptyDir volumes that it rebuilds at start. These match in every pod,
+	// since a sidecar runs in other products' pods, so each has to hold the product's own name.
 	Scratch []string
-	// OwnScratch names further ones, which match only in its own pods: those with OwnLabel.
+	// OwnScratch names further ones, which match only in its own pods: those with OwnLabel or RoleLabel.
 	OwnScratch []string
 	OwnLabel   string
 	// OwnPrefixes, if there are any, hold one that the value of OwnLabel must start with.
@@ -24,20 +24,29 @@ type Operator struct {
 	QuorumLabel string
 }
 
+// QuorumLabel makes any pods with the same value one quorum.
+const QuorumLabel = "zoneroller/quorum"
+
 // The first row is for everyone else, and outranks the rest.
 var table = [...]Operator{
-	{Name: "Any workload", RoleLabel: "zoneroller/role", Primary: []string{"primary"}, QuorumLabel: "zoneroller/quorum"},
-	{Name: "Istio", Scratch: []string{"istio-envoy", "istio-data", "workload-socket", "credential-socket", "workload-certs"}},
+	{Name: "Any workload", RoleLabel: "zoneroller/role", Primary: []string{"primary"}, QuorumLabel: QuorumLabel},
+	{
+		Name: "Istio", Scratch: []string{"istio-envoy", "istio-data"},
+		OwnScratch: []string{"workload-socket", "credential-socket", "workload-certs"}, OwnLabel: "service.istio.io/canonical-name",
+	},
 	{Name: "Linkerd", Scratch: []string{"linkerd-proxy-init-xtables-lock", "linkerd-identity-end-entity"}},
 	{
-		Name: "CloudNativePG", Scratch: []string{"scratch-data"}, OwnScratch: []string{"plugins"}, OwnLabel: "cnpg.io/cluster",
+		Name: "CloudNativePG", OwnScratch: []string{"scratch-data", "shm", "plugins"}, OwnLabel: "cnpg.io/cluster",
 		RoleLabel: "cnpg.io/instanceRole", Primary: []string{"primary"},
 	},
 	{
 		Name: "Strimzi", Scratch: []string{"strimzi-tmp"}, OwnScratch: []string{"rack-volume"}, OwnLabel: "strimzi.io/cluster",
 		QuorumLabel: "strimzi.io/cluster",
 	},
-	{Name: "Zalando Postgres (Spilo)", Scratch: []string{"postgresql-run"}, RoleLabel: "spilo-role", Primary: []string{"master", "primary"}},
+	{
+		Name: "Zalando Postgres (Spilo)", OwnScratch: []string{"postgresql-run"}, OwnLabel: "application", OwnPrefixes: []string{"spilo"},
+		RoleLabel: "spilo-role", Primary: []string{"master", "primary"},
+	},
 	{
 		Name:      "Crunchy and Percona Postgres",
 		RoleLabel: "postgres-operator.crunchydata.com/role", Primary: []string{"master", "primary"},
@@ -100,7 +109,7 @@ func Rebuilder(labels map[string]string, volume string) string {
 func (o *Operator) owns(labels map[string]string) bool {
 	value, labelled := labels[o.OwnLabel]
 	starts := func(prefix string) bool { return strings.HasPrefix(value, prefix) }
-	return labelled && (o.OwnPrefixes == nil || slices.ContainsFunc(o.OwnPrefixes, starts))
+	return labelled && (o.OwnPrefixes == nil || slices.ContainsFunc(o.OwnPrefixes, starts)) || labels[o.RoleLabel] != ""
 }
 
 // IsPrimary reports whether a pod's labels mark it as the primary of its database.

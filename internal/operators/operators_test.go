@@ -29,7 +29,7 @@ func TestLabels(t *testing.T) {
 
 func TestNamesThatMayHoldDataAreNotDisposable(t *testing.T) {
 	for name, want := range map[string]bool{
-		"istio-data": true, "scratch-data": true,
+		"istio-data": true, "scratch-data": false, "workload-certs": false,
 		"data": false, "tmp": false, "cache": false, "pgdata": false, "storage-volume": false,
 	} {
 		if slices.Contains(DisposableVolumes(), name) != want {
@@ -42,6 +42,8 @@ func TestCommonNamesAreScratchOnlyInTheProductsOwnPods(t *testing.T) {
 	for _, c := range []struct{ label, value, volume, want string }{
 		{"app.kubernetes.io/name", "argocd-repo-server", "plugins", "Argo CD"},
 		{"cnpg.io/cluster", "orders", "plugins", "CloudNativePG"},
+		{"cnpg.io/instanceRole", "replica", "scratch-data", "CloudNativePG"},
+		{"app", "render", "scratch-data", ""},
 		{"app.kubernetes.io/name", "wordpress", "plugins", ""},
 		{"app.kubernetes.io/name", "grafana", "storage", ""},
 		{"app", "source-controller", "data", "Flux"},

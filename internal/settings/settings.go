@@ -15,7 +15,7 @@ import (
 type Settings struct {
 	ASG []string `env:"ROLLER_ASG" topic:"Groups" help:"Auto Scaling group names, comma-separated."`
 	// ASGTags has an empty value where any value will do.
-	ASGTags map[string]string `env:"ROLLER_ASG_TAGS" help:"Finds Auto Scaling groups that have all these tags, each 'key' or 'key=value', comma-separated. An EKS managed node group that is found so is only moved or shrunk on an order."`
+	ASGTags map[string]string `env:"ROLLER_ASG_TAGS" help:"Finds Auto Scaling groups that have all these tags, each 'key' or 'key=value', comma-separated. 'key=' with nothing after it is refused. An EKS managed node group that is found so is only moved or shrunk on an order."`
 	// NodePools is names, or "*" alone.
 	NodePools []string `env:"ROLLER_NODEPOOLS" help:"Karpenter NodePool names, comma-separated, or '*' for all."`
 
@@ -25,11 +25,11 @@ type Settings struct {
 	MaxDraining     int   `env:"ROLLER_MAX_DRAINING" envDefault:"0" help:"Nodes being drained across all groups, counting managed nodes that are down for other reasons. '0' is unlimited."`
 	RescueStranded  bool  `env:"ROLLER_RESCUE_STRANDED" envDefault:"false" help:"Launch one node for a pod that is already Pending because its group has no node in its volume's zone."`
 
-	DeleteLocalData   bool     `env:"ROLLER_DELETE_LOCAL_DATA" envDefault:"false" topic:"Draining" help:"Evict pods whatever 'emptyDir' volumes they have. Never covers local PersistentVolumes."`
+	DeleteLocalData   bool     `env:"ROLLER_DELETE_LOCAL_DATA" envDefault:"false" topic:"Draining" help:"Evict pods whatever 'emptyDir' volumes they have. Never covers a 'hostPath' or a local PersistentVolume."`
 	DisposableVolumes []string `env:"ROLLER_DISPOSABLE_VOLUMES" help:"Names of 'emptyDir' volumes that never block a node, comma-separated. With a leading '+' they are added to the [default list](workloads.md#operators). Any other value replaces it, and the rules for scratch volumes."`
 	// ScratchRules says that an emptyDir may also be judged by how it is used.
 	ScratchRules     bool
-	StartFirst       bool `env:"ROLLER_START_FIRST" envDefault:"false" help:"Start a successor before evicting the pod of a Deployment that would otherwise be down, or whose budget can never open. Needs the right to patch pods."`
+	StartFirst       bool `env:"ROLLER_START_FIRST" envDefault:"true" help:"Start a successor before evicting the pod of a Deployment that would otherwise be down, or whose budget can never open. Needs the right to patch pods."`
 	IgnoreDaemonSets bool `env:"ROLLER_IGNORE_DAEMONSETS" envDefault:"true" help:"As 'kubectl drain --ignore-daemonsets'. When off, a DaemonSet pod blocks its node."`
 	DrainForce       bool `env:"ROLLER_DRAIN_FORCE" envDefault:"false" help:"Evict pods that have no controller. Nothing recreates them."`
 	// WaitForPods matches nothing when unset.
@@ -39,7 +39,7 @@ type Settings struct {
 	Interval        time.Duration `env:"ROLLER_INTERVAL" envDefault:"30s" topic:"Timing" help:"Longest time between passes."`
 	ReadyTimeout    time.Duration `env:"ROLLER_READY_TIMEOUT" envDefault:"15m" help:"For a replacement to become usable, and for moved workloads to recover. Missing it halts the revision."`
 	DrainTimeout    time.Duration `env:"ROLLER_DRAIN_TIMEOUT" envDefault:"15m" help:"For evictions to be accepted. A pod's own grace period is always honoured."`
-	JobTimeout      time.Duration `env:"ROLLER_JOB_TIMEOUT" envDefault:"1h" help:"How long Jobs, and pods that match 'ROLLER_WAIT_FOR_PODS', may run on a cordoned node."`
+	JobTimeout      time.Duration `env:"ROLLER_JOB_TIMEOUT" help:"How long Jobs, and pods that match 'ROLLER_WAIT_FOR_PODS', may run on a cordoned node before they are evicted. Unless it is set, they run to their end."`
 	DeregisterDelay time.Duration `env:"ROLLER_DEREGISTER_DELAY" envDefault:"60s" help:"Least time from a node's exclusion from load balancers to its termination."`
 	StallTimeout    time.Duration `env:"ROLLER_STALL_TIMEOUT" envDefault:"10m" help:"How long a step may have no replacement on its way before capacity is raised again. Also the longest back-off after a failed launch."`
 	ReadLag         time.Duration `env:"ROLLER_READ_LAG" envDefault:"90s" help:"How old anyone's reading of a group may be, cluster-autoscaler's included."`
@@ -60,7 +60,7 @@ type Settings struct {
 	// Namespace is empty when unset.
 	Namespace string    `env:"ROLLER_NAMESPACE" help:"Holds the journals and the Lease. By default the pod's own, else 'kube-system'."`
 	HTTPAddr  string    `env:"ROLLER_HTTP_ADDR" envDefault:":8080" help:"Serves '/metrics', '/healthz' and '/readyz', all read-only."`
-	NotifyURL string    `env:"ROLLER_NOTIFY_URL" secret:"url" help:"Webhook that gets a Slack-compatible message when a roll starts, finishes, halts or stays blocked."`
+	NotifyURL string    `env:"ROLLER_NOTIFY_URL" secret:"url" help:"Webhook that gets a Slack-compatible message when a roll awaits approval, starts, finishes, halts or stays blocked."`
 	LogFormat LogFormat `env:"ROLLER_LOG_FORMAT" envDefault:"json" help:"'json', or 'console' for people."`
 	Verbose   bool      `env:"ROLLER_VERBOSE" envDefault:"false" help:"Log at debug level."`
 

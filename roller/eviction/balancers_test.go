@@ -3,6 +3,7 @@ package eviction_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +14,7 @@ import (
 )
 
 func TestStaysTarget(t *testing.T) {
-	const serves, last = "until the successor", "last target"
+	const serves, last, tooNew = "until the successor", "last target", "to take up another"
 	sibling := func(s *scene) { s.pod("ingress-b", "new") }
 	evicted := func(successor ...pt.Option) func(*scene) {
 		return func(s *scene) {
@@ -36,6 +37,13 @@ func TestStaysTarget(t *testing.T) {
 		"a daemon alone":            {arrange: func(*scene) {}, endsWithNode: true, want: last},
 		"a daemon among others":     {arrange: sibling, endsWithNode: true},
 		"the other is drained too":  {arrange: sibling, endsWithNode: true, drains: true, want: last},
+		"the other has just started": {
+			arrange:      func(s *scene) { sibling(s); s.Pods[1].ReadyChanged = noon.Add(-time.Second) },
+			endsWithNode: true, want: tooNew,
+		},
+		"the only other node has just joined": {
+			arrange: func(s *scene) { s.Services, s.Nodes[1].CreationTimestamp = nil, metav1.NewTime(noon.Add(-time.Second)) }, want: tooNew,
+		},
 		"the other is excluded": {
 			arrange:      func(s *scene) { sibling(s); s.Nodes[1].Labels[corev1.LabelNodeExcludeBalancers] = "true" },
 			endsWithNode: true, want: last,
@@ -52,7 +60,8 @@ func TestStaysTarget(t *testing.T) {
 		if c.endsWithNode {
 			leaving = nil
 		}
-		why := eviction.StaysTarget(s.State(), s.step, leaving, func(node *cluster.Node) bool { return node.Name == "new" && !c.drains })
+		stays := func(node *cluster.Node) bool { return node.Name == "new" && !c.drains }
+		why := eviction.Targets{Now: noon, Cluster: s.State(), Warmup: time.Minute, Stays: stays}.Needs(s.step, leaving)
 		if why.Holds() != (c.want != "") || !strings.Contains(why.Message, c.want) {
 			t.Errorf("%s: got %q, want %q", name, why, c.want)
 		}

@@ -69,6 +69,23 @@ func NeverOpen(budget *policyv1.PodDisruptionBudget) bool {
 	return budget.Status.ExpectedPods > 0 && budget.Status.DesiredHealthy >= budget.Status.ExpectedPods
 }
 
+// Sealed objects to a pod under a budget that covers its whole Deployment or StatefulSet, and asks for every pod that
+// this wants. No operator opens that by moving a role, as one does the budget over a primary.
+func (c *Consent) Sealed(pod *cluster.Pod) reason.Reason {
+	budget, found := lo.Find(c.Cluster.BudgetsOf(pod), NeverOpen)
+	if !found || !pod.Ready || pod.Release != nil || c.Turn(pod) != Ordinary || pod.Controller.Kind != "Deployment" && !pod.StatefulSetMember() {
+		return reason.Reason{}
+	}
+	w := c.Workloads.Owning(pod)
+	size, known := c.Workloads.Wants(w)
+	covered := func(other *cluster.Pod) bool { return slices.Contains(c.Cluster.BudgetsOf(other), budget) }
+	if !known || int(budget.Status.DesiredHealthy) < size.Replicas || !lo.EveryBy(w.Samples, covered) {
+		return reason.Reason{}
+	}
+	return reason.BudgetNeverOpen.Because("the budget %s allows no eviction of pod %s, even with every replica of %s healthy", budget.Name, pod.Key(), w.ID).
+		Fix("%s", c.StartFirstRemedy(pod, "add a replica or relax the budget"))
+}
+
 // budgetHolds spares the API server evictions that would be refused. A budget that is shut is still tried,
 // because some operators move a pod only when asked. A unit is not: half of it must never go alone.
 func (p *Pacer) budgetHolds(step *journal.Step, pod *cluster.Pod, unit []*cluster.Pod) reason.Reason {

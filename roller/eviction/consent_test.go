@@ -14,21 +14,34 @@ type shape = []pt.Option
 
 func TestObjection(t *testing.T) {
 	withData := func(p *cluster.Pod) { p.EmptyDirs = []cluster.EmptyDir{{Name: "data"}} }
+	inMemory := func(p *cluster.Pod) { p.EmptyDirs = []cluster.EmptyDir{{Name: "data", InMemory: true}} }
+	onHost := func(p *cluster.Pod) { p.HostPaths = []cluster.HostPath{{Name: "files", Path: "/srv"}} }
+	likeDaemon := func(p *cluster.Pod) { p.LikeDaemon = true }
 	started := func(ago time.Duration) pt.Option { return func(p *cluster.Pod) { p.Started = noon.Add(-ago) } }
 	for name, c := range map[string]struct {
 		shape shape
 		want  reason.Code
 	}{
-		"a replica":            {nil, ""},
-		"a bare pod":           {shape{bare}, reason.NoController},
-		"a safe bare pod":      {shape{bare, annotated(cluster.SafeToEvict, " True")}, ""},
-		"a helper":             {shape{bare, pinned}, ""},
-		"a protected helper":   {shape{bare, pinned, annotated(cluster.SafeToEvict, "false")}, reason.DoNotDisrupt},
-		"a helper with data":   {shape{bare, pinned, withData}, reason.LocalData},
-		"pinned with a disk":   {shape{pinned, pt.Mounts("disk")}, reason.NoDestination},
-		"a volume given up":    {shape{withData, annotated(cluster.SafeToEvictVolumes, "cache, data,")}, ""},
-		"protected for a time": {shape{started(time.Hour), annotated(cluster.DoNotDisrupt, "2h")}, reason.DoNotDisrupt},
-		"protected no longer":  {shape{started(2 * time.Hour), annotated(cluster.DoNotDisrupt, "2h")}, ""},
+		"a replica":             {nil, ""},
+		"a bare pod":            {shape{bare}, reason.NoController},
+		"a safe bare pod":       {shape{bare, annotated(cluster.SafeToEvict, " True")}, ""},
+		"a helper":              {shape{bare, pinned, likeDaemon}, ""},
+		"a pinned bare pod":     {shape{bare, pinned}, reason.NoController},
+		"a job":                 {shape{func(p *cluster.Pod) { p.RunsOnce = true }}, reason.JobsRunning},
+		"a member in memory":    {shape{member, inMemory}, reason.LocalData},
+		"a member with a disk":  {shape{member, inMemory, onHost, pt.Mounts("disk")}, ""},
+		"a member on its host":  {shape{member, onHost}, reason.LocalData},
+		"a replica on its host": {shape{inMemory, onHost}, ""},
+		"a host path given up":  {shape{member, onHost, annotated(cluster.SafeToEvictVolumes, "files")}, ""},
+		"an unreadable refusal": {shape{annotated(cluster.SafeToEvict, "no")}, reason.DoNotDisrupt},
+		"an unreadable time":    {shape{annotated(cluster.DoNotDisrupt, "7d")}, reason.DoNotDisrupt},
+		"no refusal":            {shape{annotated(cluster.DoNotDisrupt, "False\r\n"), annotated(cluster.SafeToEvict, " ")}, ""},
+		"a protected helper":    {shape{bare, pinned, annotated(cluster.SafeToEvict, "false")}, reason.DoNotDisrupt},
+		"a helper with data":    {shape{bare, pinned, likeDaemon, withData}, reason.LocalData},
+		"pinned with a disk":    {shape{pinned, pt.Mounts("disk")}, reason.NoDestination},
+		"a volume given up":     {shape{withData, annotated(cluster.SafeToEvictVolumes, "cache, data,")}, ""},
+		"protected for a time":  {shape{started(time.Hour), annotated(cluster.DoNotDisrupt, "2h")}, reason.DoNotDisrupt},
+		"protected no longer":   {shape{started(2 * time.Hour), annotated(cluster.DoNotDisrupt, "2h")}, ""},
 	} {
 		s := newScene(t)
 		s.Disk("disk", "a")
@@ -64,6 +77,7 @@ func TestStartsFirst(t *testing.T) {
 		"by the setting": {true, false, nil, true},
 		"by annotation":  {false, false, shape{annotated(cluster.StartFirst, "True")}, true},
 		"opted out":      {true, false, shape{annotated(cluster.StartFirst, "false")}, false},
+		"unreadable":     {true, false, shape{annotated(cluster.StartFirst, "no")}, false},
 		"not needed":     {true, true, nil, false},
 		"down already":   {true, false, shape{unready}, false},
 		"with a disk":    {true, false, shape{pt.Mounts("disk")}, false},

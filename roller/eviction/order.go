@@ -1,6 +1,7 @@
 package eviction
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,13 +14,14 @@ import (
 )
 
 // hardestFirst keeps only the pods that may never leave, so that no neighbour moves in vain, and says why the others wait.
-// Pods that are down already go before their siblings.
+// Pods that are down already go before their siblings, and a member stands in for the peers that wait for it.
 //
 // Some operators let a pod go only once its neighbours have left. So a refusal holds them only briefly,
 // unless an earlier drain has shown that their leaving does not help.
 func (p *Pacer) hardestFirst(d Drain) ([]placement.Move, reason.Wait) {
 	down, up := lo.FilterReject(d.Moves, func(m placement.Move, _ int) bool { return !m.Pod.Ready && len(m.After) == 0 })
 	moves := slices.Concat(down, up)
+	behind := p.nextMembers(d)
 	holdEnds, inVain := d.Step.Cordoned.Add(p.neighboursHold()), p.stillShut(d)
 
 	var first []*cluster.Pod
@@ -29,9 +31,10 @@ func (p *Pacer) hardestFirst(d Drain) ([]placement.Move, reason.Wait) {
 			hard = p.facts.Now.Before(holdEnds) || slices.Contains(inVain, p.budgetName(move.Pod))
 		}
 		if hard || move.Pod.UID == d.Refused {
-			first = append(append(first, move.Pod), move.After...)
+			first = append(append(first, cmp.Or(behind[move.Pod], move.Pod)), move.After...)
 		}
 	}
+	moves = lo.Filter(moves, func(m placement.Move, _ int) bool { return behind[m.Pod] == nil })
 	held := evicting(d.Step).Till(holdEnds)
 	switch {
 	case len(inVain) > 0:

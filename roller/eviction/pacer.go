@@ -38,6 +38,8 @@ type Pacer struct {
 	budgets map[budgetKey]*budgetUse
 	// inFlight is built at the first eviction that it has to judge.
 	inFlight *placement.InFlight
+	// admitting holds the moves that take an admission webhook down.
+	admitting []*journal.Move
 	// quiet is set once a stateful pod waits for other evictions to pause.
 	quiet bool
 }
@@ -47,6 +49,9 @@ func NewPacer(facts Facts) *Pacer {
 	p := &Pacer{facts: facts, budgets: map[budgetKey]*budgetUse{}}
 	for move := range p.moves {
 		p.countAgainstBudget(move)
+		if move.Admits {
+			p.admitting = append(p.admitting, move)
+		}
 	}
 	return p
 }
@@ -76,6 +81,8 @@ type Drain struct {
 	Refused types.UID
 	// StayedShut holds what Pacer.StayedShut returned for the group's earlier drains.
 	StayedShut [][]string
+	// Warmup is how long load balancers take to send traffic to a new target.
+	Warmup time.Duration
 	// Full is true when the group's journal has room for no more moves.
 	Full bool
 }
@@ -98,18 +105,26 @@ func (p *Pacer) Evict(d Drain) Batch {
 		if slices.ContainsFunc(batch.Evictions, func(e Eviction) bool { return e.Pod == move.Pod }) {
 			continue
 		}
-		wait := p.holdsBack(d, move)
+		wait, forOthers := p.holdsBack(d, move), false
+		if !wait.Holds() {
+			wait = p.othersFirst(d, move.Pod)
+			forOthers = wait.Holds()
+		}
 		if !wait.Holds() {
 			wait = p.clearWay(d.Step, move, ahead)
 		}
 		if !wait.Holds() {
 			for _, pod := range unitOf(move) {
+				admits := p.downsWebhook(d, pod)
 				batch.Evictions = append(batch.Evictions, p.ask(d, pod, move.To))
+				if asked := d.Step.Move(pod.UID); admits && !asked.Admits {
+					asked.Admits, p.admitting = true, append(p.admitting, asked)
+				}
 			}
 			continue
 		}
 		waits = append(waits, wait)
-		batch.Moving = batch.Moving || p.behindOthers(move.Pod)
+		batch.Moving = batch.Moving || forOthers || p.behindOthers(move.Pod)
 		if len(move.After) == 0 && !asked(d.Step, move.Pod) {
 			ahead = append(ahead, move.Pod)
 		}
@@ -119,6 +134,22 @@ func (p *Pacer) Evict(d Drain) Batch {
 	}
 	batch.Wait = mainWait(d.Step, waits)
 	return batch
+}
+
+// othersFirst says what the pod waits for beyond its own workload and budget.
+func (p *Pacer) othersFirst(d Drain, pod *cluster.Pod) reason.Wait {
+	if asked(d.Step, pod) && pod.Release == nil {
+		return reason.Wait{}
+	}
+	if why := p.webhookHolds(d, pod); why.Holds() {
+		return why.Wait()
+	}
+	if pod.Ready && pod.StatefulSetMember() {
+		if why := p.facts.Workloads.AwaitsTurn(p.facts.Workloads.Owning(pod)); why.Holds() {
+			return why.Wait()
+		}
+	}
+	return p.targetWarmsUp(d, pod)
 }
 
 // mainWait picks the reason that an operator could act on, and keeps it steady across retries.

@@ -44,7 +44,11 @@ func TestRefusedMemberStillCountsAsDown(t *testing.T) {
 		t.Errorf("%d peers are checked", len(peers))
 	}
 	s.answer("db-0", byWebhook)
-	s.sends(time.Hour, "db-0")
+	s.sends(interval, "db-0")
+	// It gives way once, and for good.
+	s.sends(time.Hour, "db-1")
+	s.answer("db-1", byWebhook)
+	s.sends(time.Hour, "db-1")
 }
 
 func TestVoidEvictionIsForgotten(t *testing.T) {

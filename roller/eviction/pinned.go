@@ -29,6 +29,8 @@ func (c *Consent) Turn(pod *cluster.Pod) Turn {
 		return Ordinary
 	case pod.Pinned && pod.Replicated():
 		return ByOwner
+	case pod.Controller.Kind != "" && pod.SelectsHost() && !pod.LikeDaemon && !IsTrue(pod.Annotations[cluster.SafeToEvict]):
+		return ByOwner
 	}
 	return Last
 }

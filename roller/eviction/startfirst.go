@@ -2,6 +2,7 @@ package eviction
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
@@ -18,8 +19,8 @@ import (
 
 // WantsStartFirst reports whether the pod's annotation, or else the setting, asks for it.
 func (c *Consent) WantsStartFirst(pod *cluster.Pod) bool {
-	if wants, said := parseBool(pod.Annotations[cluster.StartFirst]); said {
-		return wants
+	if value := pod.Annotations[cluster.StartFirst]; strings.TrimSpace(value) != "" {
+		return IsTrue(value)
 	}
 	return c.Settings.StartFirst
 }
@@ -51,6 +52,31 @@ func (c *Consent) StartFirstRemedy(pod *cluster.Pod, other string) string {
 	return other
 }
 
+// Superfluous reports whether a released pod's Deployment has been scaled to zero, or serves with another template.
+func Superfluous(state *cluster.State, ws *health.Workloads, pod *cluster.Pod) bool {
+	if !state.Unwanted(pod) {
+		return false
+	}
+	w := ws.Owning(pod)
+	size, _ := ws.Wants(w)
+	return w.Ready > 0 || size.Replicas == 0
+}
+
+// OverQuota returns the words with which a quota refuses the successor of a released pod, or nothing. The pod's own
+// end would make room. Any other refusal would meet the successor all the same, so the pod had better serve on.
+func OverQuota(ws *health.Workloads, pod *cluster.Pod) string {
+	w := ws.Owning(pod)
+	if size, _ := ws.Wants(w); pod.Release != nil && w.Pods() < size.Replicas && strings.Contains(size.Failure, "exceeded quota") {
+		return size.Failure
+	}
+	return ""
+}
+
+// HandingBack is the wait for a ReplicaSet to adopt a pod whose release is being undone.
+func HandingBack(pod *cluster.Pod) reason.Reason {
+	return reason.Evicting.Because("pod %s is being handed back to its ReplicaSet", pod.Key())
+}
+
 // releases keeps to the earlier choice for as long as that request may have taken effect.
 func (d Drain) releases(pod *cluster.Pod) bool {
 	if move := d.Step.Move(pod.UID); move != nil && move.Standing() {
@@ -64,7 +90,9 @@ func (p *Pacer) releaseHolds(d Drain, w *health.Workload, pod *cluster.Pod) reas
 	own := d.Step.Move(pod.UID)
 	busy := slices.ContainsFunc(w.Moves, func(m *journal.Move) bool { return m != own && (m.Standing() || m.Release) && m.Back.IsZero() })
 	switch {
-	case own != nil && own.Release && own.HasLeft(), pod.Release != nil && w.Ready == 0 && !p.facts.Cluster.Unwanted(pod):
+	case slices.Contains(d.Step.EvictFirst, pod.UID) && pod.Release != nil:
+		return HandingBack(pod)
+	case own != nil && own.Release && own.HasLeft(), pod.Release != nil && w.Ready == 0 && !Superfluous(p.facts.Cluster, p.facts.Workloads, pod):
 		return reason.Evicting.Because("pod %s serves until its successor is Ready", pod.Key())
 	case pod.Release != nil, lo.FromPtr(own).Release && own.Standing():
 	case w.Released > 0, busy && d.releases(pod):

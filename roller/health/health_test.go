@@ -195,13 +195,15 @@ func TestID(t *testing.T) {
 		shape pt.Option
 		want  string
 	}{
-		"a replica":        {func(*cluster.Pod) {}, "web"},
-		"a pinned replica": {func(p *cluster.Pod) { p.Pinned = true }, "web"},
-		"a node's agent":   {func(p *cluster.Pod) { p.Pinned, p.Controller.Kind = true, "Agent" }, ""},
-		"a task":           {func(p *cluster.Pod) { p.RunsOnce = true }, ""},
-		"a bare pod":       {func(p *cluster.Pod) { p.Controller = cluster.Controller{} }, ""},
-		"one of a quorum":  {func(p *cluster.Pod) { p.Controller.Kind, p.Labels["zoneroller/quorum"] = "StatefulSet", "orders" }, "orders"},
-		"a stateless one":  {func(p *cluster.Pod) { p.Labels["zoneroller/quorum"] = "orders" }, "web"},
+		"a replica":            {func(*cluster.Pod) {}, "web"},
+		"a pinned replica":     {func(p *cluster.Pod) { p.Pinned = true }, "web"},
+		"a node's agent":       {func(p *cluster.Pod) { p.Pinned, p.Controller.Kind = true, "Agent" }, ""},
+		"a task":               {func(p *cluster.Pod) { p.RunsOnce, p.Controller.Kind = true, "Job" }, ""},
+		"an awaited replica":   {func(p *cluster.Pod) { p.RunsOnce = true }, "web"},
+		"a bare pod":           {func(p *cluster.Pod) { p.Controller = cluster.Controller{} }, ""},
+		"one of a quorum":      {func(p *cluster.Pod) { p.Controller.Kind, p.Labels["zoneroller/quorum"] = "StatefulSet", "orders" }, "orders"},
+		"a labelled replica":   {func(p *cluster.Pod) { p.Labels["zoneroller/quorum"] = "orders" }, "orders"},
+		"an operator's helper": {func(p *cluster.Pod) { p.Labels["strimzi.io/cluster"] = "orders" }, "web"},
 	} {
 		b := deployment(1, "a:ready", c.shape)
 		if got := health.Of(b.State()).ID(b.Pods[0]).Name; got != c.want {

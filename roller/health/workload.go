@@ -20,6 +20,10 @@ type Workloads struct {
 	byID    map[journal.Workload]*Workload
 	// uncounted holds the pods of the stateless workloads that nobody has asked about.
 	uncounted map[journal.Workload][][]*cluster.Pod
+	// owned maps StatefulSets that have a controller, and that controller, to their workload.
+	owned func() map[journal.Workload]journal.Workload
+	// releases holds the stateful workloads that share a value of releaseLabel.
+	releases map[release][]*Workload
 	// troubled holds the namespaces with a workload that is harmed, or cannot create pods.
 	troubled func() map[string]bool
 	// unplaced holds the moves whose successor has no node, with the pod that stands for it, if there is one.
@@ -31,6 +35,8 @@ type Workload struct {
 	ID journal.Workload
 	// Members lists the pods of a stateful workload, terminating ones too.
 	Members []*cluster.Pod
+	// Samples has a pod for each set of labels that its pods have.
+	Samples []*cluster.Pod
 	// Moves are those in flight, of all steps.
 	Moves []*journal.Move
 	// Ready counts pods, and Unready lists the others, with a node or without. Both leave out terminating pods.
@@ -43,6 +49,7 @@ type Workload struct {
 	// Terminating counts pods that are shutting down.
 	Terminating int
 
+	release     release
 	harmed      bool
 	bound       int
 	controllers []cluster.Controller
@@ -53,20 +60,25 @@ type Workload struct {
 
 // Of returns the workloads of a cluster.
 func Of(state *cluster.State) *Workloads {
-	return &Workloads{cluster: state, troubled: sync.OnceValue(state.NamespacesRefusingPods), unplaced: map[*journal.Move]*cluster.Pod{}}
+	return &Workloads{
+		cluster: state, troubled: sync.OnceValue(state.NamespacesRefusingPods), unplaced: map[*journal.Move]*cluster.Pod{},
+		owned: sync.OnceValue(func() map[journal.Workload]journal.Workload { return ownedSets(state) }), releases: map[release][]*Workload{},
+	}
 }
 
 // ID is zero for a pod that nothing will recreate, or whose successor nobody waits for.
 func (ws *Workloads) ID(pod *cluster.Pod) journal.Workload {
-	if pod.RunsOnce || !pod.Movable() || pod.Pinned && !pod.Replicated() && !ws.cluster.Stateful(pod) {
-		return journal.Workload{}
-	}
-	if ws.cluster.Stateful(pod) {
+	switch {
+	case !pod.Movable():
+	case ws.cluster.Stateful(pod):
 		if quorum := operators.Quorum(pod.Labels); quorum != "" {
 			return journal.Workload{Namespace: pod.Namespace, Kind: "quorum", Name: quorum}
 		}
+		return ws.withOwner(controllerOf(pod))
+	case pod.Replicated(), !pod.RunsOnce && !pod.Pinned:
+		return controllerOf(pod)
 	}
-	return controllerOf(pod)
+	return journal.Workload{}
 }
 
 func controllerOf(pod *cluster.Pod) journal.Workload {
@@ -87,6 +99,7 @@ func (ws *Workloads) Named(id journal.Workload) *Workload {
 	if ws.byID == nil {
 		ws.index()
 	}
+	id = ws.withOwner(id)
 	w := ws.byID[id]
 	if w == nil {
 		w = &Workload{ID: id}
@@ -102,7 +115,7 @@ func (ws *Workloads) Named(id journal.Workload) *Workload {
 func (ws *Workloads) index() {
 	ws.byID, ws.uncounted = map[journal.Workload]*Workload{}, map[journal.Workload][][]*cluster.Pod{}
 	stateful, stateless := lo.FilterReject(ws.cluster.Siblings(), func(siblings []*cluster.Pod, _ int) bool {
-		return len(siblings[0].Claims) > 0 || siblings[0].StatefulSetMember()
+		return len(siblings[0].Claims) > 0 || siblings[0].DeclaredMember()
 	})
 	for _, siblings := range stateless {
 		id := controllerOf(siblings[0])
@@ -123,10 +136,12 @@ func (ws *Workloads) count(pods []*cluster.Pod) {
 	for _, pod := range pods {
 		if id := ws.ID(pod); w == nil || w.ID != id {
 			w = ws.Named(id)
+			w.Samples = append(w.Samples, pod)
 		}
 		w.addController(pod.Controller)
 		if ws.cluster.Stateful(pod) {
 			w.Members = append(w.Members, pod)
+			ws.noteRelease(w, pod)
 		}
 		switch {
 		case pod.Terminating():
@@ -180,19 +195,20 @@ func (ws *Workloads) sumSizes(w *Workload) (total cluster.Size, known bool) {
 
 // MustStay says why the workload cannot spare a pod: its controller cannot create pods, another member of its
 // quorum is down, or moves have left it no other. Pods that share a volume go down together, and a pod that is down
-// already has nothing to lose.
+// already has nothing to lose, unless it is a member that runs, and so may vote.
 func (ws *Workloads) MustStay(pod *cluster.Pod) reason.Reason {
 	stateful := ws.cluster.Stateful(pod)
-	if !pod.Ready || !stateful && !ws.troubled()[pod.Namespace] {
+	if !pod.Ready && !pod.Running || !stateful && (!pod.Ready || !ws.troubled()[pod.Namespace]) {
 		return reason.Reason{}
 	}
 	w := ws.Owning(pod)
 	down := func(peer string) reason.Reason {
-		return reason.MemberDown.Because("pod %s has to stay up, because %s of %s is not Ready", pod.Key(), peer, w.ID).
+		return reason.MemberDown.Because("pod %s has to stay up, because %s of %s is not %s", pod.Key(), peer, w.ID, lo.Ternary(pod.Ready, "Ready", "running")).
 			Fix("repair that member, or scale it away")
 	}
 	for _, peer := range w.Members {
-		if stateful && peer != pod && (!peer.Ready || peer.Terminating()) && !ws.cluster.ShareDisk(pod, peer) {
+		up := !peer.Terminating() && (peer.Ready || !pod.Ready && peer.Running)
+		if stateful && peer != pod && !up && !ws.cluster.ShareDisk(pod, peer) {
 			return down("pod " + peer.Key().String())
 		}
 	}
@@ -202,7 +218,7 @@ func (ws *Workloads) MustStay(pod *cluster.Pod) reason.Reason {
 			Fix("remove what refuses its pods")
 	case stateful && w.Pods()+w.Terminating < size.Replicas:
 		return down("a member that has no pod")
-	case w.harmed && w.Ready == 1:
+	case w.harmed && w.Ready == 1 && pod.Ready:
 		return reason.MemberDown.
 			Because("pod %s has to stay up, as the last Ready pod of %s, which has not recovered from a move", pod.Key(), w.ID).
 			Fix("repair its other pods, or scale them away")

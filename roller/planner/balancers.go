@@ -75,14 +75,15 @@ func (s *step) observeExclusion() {
 }
 
 // staysTarget says why the node may not leave the load balancers yet. Once it has, it stays out.
-func (s *step) staysTarget() reason.Reason {
+func (s *step) staysTarget() reason.Wait {
+	g := s.group
 	if s.old.node == nil || !s.Excluded.IsZero() {
-		return reason.Reason{}
+		return reason.Wait{}
 	}
-	return eviction.StaysTarget(s.group.cluster, s.Step, s.old.load().pods, func(node *cluster.Node) bool {
-		m := s.group.pass.members[node.Name]
+	return eviction.Targets{Now: g.now, Cluster: g.cluster, Warmup: g.settings.DeregisterDelay, Stays: func(node *cluster.Node) bool {
+		m := g.pass.members[node.Name]
 		return m == nil || m.Live() && (m.step == nil || !m.step.Phase.Cordons())
-	})
+	}}.Needs(s.Step, s.old.load().pods)
 }
 
 func (s *step) deregistering() reason.Wait {
@@ -90,8 +91,8 @@ func (s *step) deregistering() reason.Wait {
 	if s.old.node == nil || g.lasted(s.Excluded, delay) {
 		return reason.Wait{}
 	}
-	if why := s.staysTarget(); why.Holds() {
-		return why.Wait()
+	if wait := s.staysTarget(); wait.Holds() {
+		return wait
 	}
 	return reason.Deregistering.Because("load balancers are given ROLLER_DEREGISTER_DELAY (%s) to drop %s", reason.Span(delay), s).
 		Till(s.Excluded.Add(delay))

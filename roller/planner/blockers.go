@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -37,21 +38,21 @@ func (m *member) budgetsBlocker() Blocker { return first(m.budgetsBlockers) }
 // podsBlockers yields why the node's pods may not be evicted, among zero values. It is cheap enough for every node.
 func (m *member) podsBlockers(yield func(Blocker) bool) {
 	g := m.group
-	if m.node == nil || !yield(m.nodeBlocker()) {
+	if m.node == nil {
 		return
 	}
+	for blocker := range m.nodeBlockers {
+		if !yield(blocker) {
+			return
+		}
+	}
 	for _, pod := range m.load().pods {
-		switch {
-		case pod.Terminating():
-		case g.consent.Awaited(pod) && pod.UID != g.journal.Setbacks[m.ID].Pod: // else it has had its time
-			if !yield(Blocker{g.consent.LocalVolume(pod), pod}) {
+		if pod.Terminating() || g.consent.Awaited(pod) {
+			continue
+		}
+		for why := range g.consent.Objections(pod) {
+			if !yield(Blocker{why, pod}) {
 				return
-			}
-		default:
-			for why := range g.consent.Objections(pod) {
-				if !yield(Blocker{why, pod}) {
-					return
-				}
 			}
 		}
 	}
@@ -65,19 +66,32 @@ func (m *member) podsBlockers(yield func(Blocker) bool) {
 			return
 		}
 	}
+	yield(m.behindSlowPeer())
+}
+
+// nodeBlockers yields why the node itself may not end, whatever becomes of its pods.
+func (m *member) nodeBlockers(yield func(Blocker) bool) {
+	if m.node == nil || m.step != nil && len(m.step.Only) > 0 || !yield(m.nodeBlocker()) {
+		return
+	}
+	for _, loss := range m.localVolumes() {
+		if !yield(Blocker{loss.Objection, loss.Pod}) {
+			return
+		}
+	}
 }
 
 func (m *member) nodeBlocker() Blocker {
 	g := m.group
 	record, err := m.record()
+	// In a NodePool the roller sets that annotation itself, and a claim has it from its launch.
+	ours := record.Keep == cloud.DoNotDisrupt || g.KeepAnnotation == cloud.DoNotDisrupt && m.extra() != nil
 	daemon, _ := lo.Find(m.node.Pods, (*cluster.Pod).Daemon)
-	switch {
+	switch protected := eviction.NodeProtected(m.node); {
 	case err != nil:
 		return Blocker{Reason: badMarks(m.node, err)}
-	case g.KeepAnnotation == cloud.DoNotDisrupt && record.Keep != cloud.DoNotDisrupt &&
-		eviction.IsTrue(m.node.Object.Annotations[string(cloud.DoNotDisrupt)]) && m.extra() == nil:
-		return Blocker{Reason: reason.DoNotDisrupt.Because("%s is annotated %s", m, cloud.DoNotDisrupt).
-			Fix("remove the annotation when the node may go")}
+	case protected.Holds() && !ours:
+		return Blocker{Reason: protected}
 	case daemon != nil && g.settings.Drain && !g.settings.IgnoreDaemonSets:
 		return Blocker{reason.DaemonSetPod.Because("pod %s belongs to a DaemonSet", daemon.Key()).Fix("set ROLLER_IGNORE_DAEMONSETS=true"), daemon}
 	}
@@ -87,7 +101,14 @@ func (m *member) nodeBlocker() Blocker {
 func (m *member) budgetsBlockers(yield func(Blocker) bool) {
 	consent := &m.group.consent
 	for _, pod := range m.load().pods {
-		if !pod.Terminating() && !consent.Awaited(pod) && !yield(Blocker{consent.TwoBudgets(pod), pod}) {
+		if pod.Terminating() || consent.Awaited(pod) {
+			continue
+		}
+		why := consent.TwoBudgets(pod)
+		if !why.Holds() && m.load().immovable && !m.startsFirst(pod) {
+			why = consent.Sealed(pod)
+		}
+		if !yield(Blocker{why, pod}) {
 			return
 		}
 	}
@@ -101,7 +122,8 @@ func (m *member) setback() reason.Reason {
 		setback.ByBudget && !slices.ContainsFunc(m.load().pods, func(pod *cluster.Pod) bool {
 			return m.shutOut(pod) || setback.ReleaseDenied && g.pass.pacer.Shut(pod)
 		}),
-		setback.Pod != "" && !slices.ContainsFunc(m.load().pods, func(pod *cluster.Pod) bool { return pod.UID == setback.Pod }):
+		setback.Pod != "" && !slices.ContainsFunc(m.load().pods, func(pod *cluster.Pod) bool { return pod.UID == setback.Pod }),
+		setback.Reason.Code == reason.NoDestination && m.foundLabel(setback.Pod):
 		return reason.Reason{}
 	default:
 		return setback.Reason
@@ -129,19 +151,21 @@ func (m *member) examine() Blocker {
 }
 
 func (m *member) dearBlockers(yield func(Blocker) bool) {
+	// Whether a second pod has room decides whether its budget is in the way.
+	room := m.roomAtAll()
 	for blocker := range m.budgetsBlockers {
 		if !yield(blocker) {
 			return
 		}
 	}
-	_ = yield(m.roomBlocker()) && m.purpose.Shrinks() && yield(Blocker{Reason: m.atMinimum()})
+	_ = yield(room) && m.purpose.Shrinks() && yield(Blocker{Reason: m.atMinimum()})
 }
 
 // roomBlocker says why the node's pods could not be given room.
 func (m *member) roomBlocker() Blocker {
 	switch m.purpose {
 	case journal.Remove:
-		return m.removalBlocker()
+		return cmp.Or(m.removalBlocker(), Blocker{Reason: m.anchor()})
 	case journal.Transfer:
 		return m.successorBlocker()
 	}
@@ -165,8 +189,5 @@ func noDestination(refusal *placement.Refusal) Blocker {
 	}
 	why := reason.NoDestination.Because("pod %s would have no node: %s", refusal.Pod.Key(), refusal).
 		Fix("relax the constraint, or give the pod a node that meets it")
-	if refusal.StartsFirst {
-		why.Remedy += "; if it only cannot run beside its successor, annotate it " + cluster.StartFirst + "=false"
-	}
 	return Blocker{why, refusal.Pod}
 }

@@ -20,7 +20,7 @@ func (s *step) draining() outcome {
 	if node := s.old.node; node != nil && !node.Cordoned() {
 		return waitFor(reason.Evicting.Because("%s is being cordoned", s))
 	}
-	if o := s.successorsPlaced(); o.decided() {
+	if o := firstOutcome(s.successorsPlaced, s.nodeMayEnd, s.secondPodsAdmitted); o.decided() {
 		return o
 	}
 	g := s.group
@@ -49,12 +49,12 @@ func (s *step) draining() outcome {
 	return act(func() outcome { return s.evict(pods) })
 }
 
-// toEvict leaves out the pods that may finish, until they have had their time.
+// toEvict leaves out the pods that may finish, unless they have had their time and nothing objects.
 func (s *step) toEvict() []*cluster.Pod {
 	g := s.group
 	jobsOverdue := s.Phase == journal.Draining && g.lasted(s.Since, g.settings.JobTimeout)
 	return lo.Filter(s.old.load().pods, func(pod *cluster.Pod, _ int) bool {
-		return !pod.Terminating() && (jobsOverdue || !g.consent.Awaited(pod))
+		return !pod.Terminating() && (!g.consent.Awaited(pod) || jobsOverdue && !g.consent.Objection(pod).Holds())
 	})
 }
 
@@ -80,7 +80,8 @@ func (s *step) drainTimeout(why reason.Reason) outcome {
 	due, _ := g.consent.Due(s.old.load().pods)
 	refused, _ := lo.Find(s.Moves, func(m *journal.Move) bool { return !m.Standing() })
 	setback := journal.Setback{
-		Reason: why, Pod: lo.FromPtr(refused).UID, ReleaseDenied: s.ReleaseDenied, StayedShut: g.pass.pacer.StayedShut(s.evictions(nil), due),
+		Reason: why, Pod: lo.FromPtr(refused).UID, ReleaseDenied: s.ReleaseDenied || len(s.EvictFirst) > 0,
+		StayedShut: g.pass.pacer.StayedShut(s.evictions(nil), due),
 	}
 	if pod, objects := lo.Find(s.toEvict(), func(pod *cluster.Pod) bool { return g.consent.Objection(pod).Holds() }); objects && refused == nil {
 		setback.Pod = pod.UID
@@ -114,7 +115,7 @@ func (s *step) unmounting(last []*cluster.Pod) bool {
 func (s *step) evictions(moves []placement.Move) eviction.Drain {
 	g := s.group
 	d := eviction.Drain{
-		Step: s.Step, Moves: moves, Awaited: g.consent.Awaited, StartsFirst: s.old.startsFirst, Harmed: g.journal.Roll.Harmed,
+		Step: s.Step, Moves: moves, Awaited: g.consent.Expendable, Warmup: g.settings.DeregisterDelay, StartsFirst: s.old.startsFirst, Harmed: g.journal.Roll.Harmed,
 		Full: lo.SumBy(g.steps, func(s *step) int { return len(s.Moves) }) >= maxMoves,
 	}
 	for _, id := range slices.Sorted(maps.Keys(g.journal.Setbacks)) {
@@ -133,6 +134,9 @@ func (s *step) evictions(moves []placement.Move) eviction.Drain {
 func (s *step) evict(pods []*cluster.Pod) outcome {
 	g := s.group
 	for _, pod := range pods {
+		if pod.Controller.Kind == "" && slices.Contains(s.EvictFirst, pod.UID) {
+			return s.stalled(eviction.HandingBack(pod).Wait())
+		}
 		if why := g.consent.Objection(pod); why.Holds() {
 			return s.stalled(why.Wait())
 		}
@@ -157,8 +161,11 @@ func (s *step) evict(pods []*cluster.Pod) outcome {
 	batch := g.pass.pacer.Evict(s.evictions(moves))
 	if len(batch.Evictions) > 0 {
 		g.out.Evictions = append(g.out.Evictions, Evictions{Node: s.Node, Judged: s.old.node.Pods, Pods: batch.Evictions})
+		s.noteLosses(batch.Evictions)
+	} else if pod := s.stuckPod(); pod != nil && batch.Wait.Remedy == "" {
+		batch.Wait.Reason = s.podStuck(pod)
 	}
-	if batch.Moving && s.stuckPod() == nil {
+	if batch.Moving && !s.overstayed() {
 		return outcome{wait: batch.Wait}
 	}
 	return s.stalled(batch.Wait)
@@ -167,21 +174,13 @@ func (s *step) evict(pods []*cluster.Pod) outcome {
 // stalled runs the drain timeout, unless a pod is on its way: its grace period or the ready timeout runs then.
 func (s *step) stalled(wait reason.Wait) outcome {
 	wait.Reason = cmp.Or(s.group.failure().Reason, wait.Reason)
-	if s.stuckPod() == nil && slices.ContainsFunc(s.Moves, func(m *journal.Move) bool { return m.HasLeft() && m.From == s.Node }) {
+	if !s.overstayed() && slices.ContainsFunc(s.Moves, func(m *journal.Move) bool { return m.HasLeft() && m.From == s.Node }) {
 		return outcome{wait: wait}
 	}
 	return outcome{wait: wait, clock: drainClock}
 }
 
-func (s *step) stuckPod() *cluster.Pod {
-	pod, _ := lo.Find(s.old.load().pods, s.group.stuck)
-	return pod
-}
-
-// stuck goes by the deletion timestamp, which is the end of the pod's own grace period.
-func (g *group) stuck(pod *cluster.Pod) bool {
-	return pod.Terminating() && g.lasted(pod.DeletionTimestamp.Time, min(g.lag(), g.settings.DrainTimeout))
-}
+func (s *step) overstayed() bool { return slices.ContainsFunc(s.old.load().pods, s.group.pastGrace) }
 
 func (s *step) unplacedMove() *journal.Move {
 	move, _ := lo.Find(s.Moves, func(move *journal.Move) bool {
@@ -209,21 +208,9 @@ func (s *step) awaitEmpty(pods []*cluster.Pod) outcome {
 		return waitFor(reason.Evicting.Because("pod %s is shutting down", pod.Key()))
 	}
 	if len(pods) > 0 {
-		return waitFor(reason.JobsRunning.
-			Because("pod %s may finish, for up to ROLLER_JOB_TIMEOUT (%s)", pods[0].Key(), reason.Span(g.settings.JobTimeout)))
+		return waitFor(s.jobsRunning(pods[0]))
 	}
 	return next(drained, "%s is drained", s)
-}
-
-func (s *step) podStuck(pod *cluster.Pod) reason.Reason {
-	why := reason.PodStuck.Because("pod %s is still on %s, after its grace period", pod.Key(), s)
-	switch {
-	case !s.old.node.Ready:
-		return why.Fix("the node is not Ready; if it is dead, terminate the instance")
-	case len(pod.Finalizers) > 0:
-		return why.Fix("see to the controller behind its finalizer %s", pod.Finalizers[0])
-	}
-	return why.Fix("check its finalizers and the kubelet; if the node is dead, terminate the instance")
 }
 
 // successorsPlaced lifts the cordon when the scheduler cannot place a successor after all, since the old node

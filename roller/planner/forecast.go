@@ -23,6 +23,10 @@ func (m *member) allBlockers() []status.Finding {
 	if m.extra() == nil {
 		all = slices.AppendSeq(slices.AppendSeq(all, m.dearBlockers), m.homeless)
 	}
+	// Two proofs may count the nodes differently, and yet refuse the same pod.
+	all = lo.UniqBy(all, func(b Blocker) Blocker {
+		return lo.Ternary(b.Code == reason.NoDestination && b.Pod != nil, Blocker{Pod: b.Pod}, b)
+	})
 	return lo.Uniq(lo.FilterMap(all, func(b Blocker, _ int) (status.Finding, bool) { return m.group.finding(b.Reason, b.Pod), b.Holds() }))
 }
 
@@ -53,9 +57,12 @@ func (m *member) forecast() (f status.Forecast) {
 	case m.step == nil || m.step.Phase == journal.Launching:
 		f.LaunchZone, _ = m.launchZone()
 	}
+	for _, loss := range m.volumeLosses() {
+		g.foreseeLoss(&f, loss)
+	}
 	for _, pod := range m.load().pods {
 		if g.consent.Awaited(pod) {
-			f.Warn(g.finding(reason.JobsRunning.Because("pod %s is left to finish, for up to %s", pod.Key(), reason.Span(g.settings.JobTimeout)), pod))
+			f.Warn(g.finding(g.leftToFinish(pod), pod))
 			continue
 		}
 		if g.cluster.Stateful(pod) {
@@ -64,37 +71,43 @@ func (m *member) forecast() (f status.Forecast) {
 		if m.startsFirst(pod) {
 			f.StartsFirst = lo.Union(f.StartsFirst, []string{g.pass.workloads.ID(pod).String()})
 		}
-		for _, dir := range pod.EmptyDirs {
-			if rule := g.consent.Discards(pod, dir); rule != "" {
-				whose := g.finding(reason.Reason{}, pod)
-				f.Discard(status.Discard{Namespace: pod.Namespace, Workload: whose.Workload, Pod: pod.Name, Volume: dir.Name, Rule: rule})
-			}
+		for loss := range g.consent.Losses(pod) {
+			g.foreseeLoss(&f, loss)
 		}
-		for _, hazard := range lo.Compact(append(g.hazards(pod), m.changesArchitecture(pod))) {
+		for _, hazard := range lo.Compact(append(m.hazards(pod), m.changesArchitecture(pod), eviction.BadStartFirst(pod))) {
 			f.Warn(g.finding(hazard, pod))
 		}
 	}
 	return f
 }
 
-func (g *group) hazards(pod *cluster.Pod) (hazards []reason.Reason) {
-	w, covered := g.pass.workloads.Owning(pod), pod.Release != nil || g.consent.StartsFirst(pod)
+// foreseeLoss lists the volumes that may go. A pod that does is among the warnings.
+func (g *group) foreseeLoss(f *status.Forecast, loss eviction.Loss) {
+	if loss.Name != "" && loss.Rule != "" {
+		whose := g.finding(reason.Reason{}, lo.Ternary(loss.Kind == eviction.PersistentVolume, nil, loss.Pod))
+		f.Discard(status.Discard{Kind: string(loss.Kind), Namespace: whose.Namespace, Workload: whose.Workload, Pod: whose.Pod, Volume: loss.Name, Rule: loss.Rule})
+	}
+}
+
+func (m *member) hazards(pod *cluster.Pod) (hazards []reason.Reason) {
+	g := m.group
+	w, covered := g.pass.workloads.Owning(pod), pod.Release != nil || m.startsFirst(pod)
 	switch {
 	case g.consent.Turn(pod) == eviction.ByOwner:
 		hazards = append(hazards, reason.Pinned.
 			Because("pod %s is pinned to its node, and blocks it unless an operator removes the pod once its neighbours have left", pod.Key()).
-			Fix("if none does, let %s run on other nodes", w.ID))
-	case pod.Pinned && pod.Controller.Kind == "" && !pod.LikeDaemon:
-		hazards = append(hazards, reason.Pinned.Because("pod %s is pinned to its node and has no controller, so it goes last and for good", pod.Key()).
-			Fix("to keep it and its node, annotate it %s=false", cluster.SafeToEvict))
-	case pod.Pinned, covered:
-	case pod.Controller.Kind == "":
+			Fix("if none does, let its %s run it on other nodes", pod.Controller.Kind))
+	case pod.Controller.Kind == "" && !pod.LikeDaemon:
 		hazards = append(hazards, reason.Downtime.Because("pod %s has no controller, so nothing recreates it", pod.Key()))
+	case pod.Pinned, covered:
+	case w.Pods() == 1 && m.evictsFirst(pod):
+		hazards = append(hazards, reason.Downtime.Because("%s has one replica, and is down until its successor is Ready", w.ID).
+			Fix("give it room for a second pod, so that its successor can start first"))
 	case w.Pods() == 1:
 		hazards = append(hazards, reason.Downtime.Because("%s has one replica, and is down until its successor is Ready", w.ID).
 			Fix("%s", g.consent.StartFirstRemedy(pod, "run two replicas to avoid that")))
 	}
-	if budget, found := lo.Find(g.cluster.BudgetsOf(pod), eviction.NeverOpen); found && !covered {
+	if budget, found := lo.Find(g.cluster.BudgetsOf(pod), eviction.NeverOpen); found && !covered && !g.consent.Sealed(pod).Holds() {
 		hazards = append(hazards, reason.BudgetNeverOpen.
 			Because("the budget %s allows no eviction of pod %s, even with every replica healthy", budget.Name, pod.Key()).
 			Fix("%s", g.consent.StartFirstRemedy(pod, "unless an operator moves the pod, add a replica or relax the budget")))
@@ -104,9 +117,9 @@ func (g *group) hazards(pod *cluster.Pod) (hazards []reason.Reason) {
 			Because("%s mounts a ReadWriteOnce volume; a roll moves it safely, but a rolling update of its own meets a Multi-Attach error", w.ID).
 			Fix("make sure that its strategy is Recreate"))
 	}
-	if len(pod.HostPaths) > 0 && g.consent.Turn(pod) != eviction.Last {
+	if len(pod.HostPaths) > 0 && !pod.ClaimlessMember() && g.consent.Turn(pod) != eviction.Last {
 		hazards = append(hazards, reason.HostPath.
-			Because("pod %s can write to %s on its node, and what it keeps there ends with the node", pod.Key(), pod.HostPaths[0]).
+			Because("pod %s can write to %s on its node, and what it keeps there ends with the node", pod.Key(), pod.HostPaths[0].Path).
 			Fix("if that is data, move it to a PersistentVolume, or annotate the pod %s=false", cluster.SafeToEvict))
 	}
 	if pod.Unjudged != "" && !pod.Pinned {

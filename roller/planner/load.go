@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/operators"
@@ -17,13 +18,18 @@ type load struct {
 	// pods have to leave. With ROLLER_DRAIN=false there are none.
 	pods    []*cluster.Pod
 	quorums []*health.Workload
-	// zonal is true when a volume ties one of its pods to the zone.
+	// zonal is true when a volume ties one of its pods to the zone, or has no other node there.
 	zonal     bool
 	primaries int
 	// immovable is true when a pod is under a budget that never allows an eviction.
 	immovable bool
 	// self is true for the node that the roller runs on.
 	self bool
+
+	// evictFirst holds the pods whose successors have been found to have no room beside them.
+	evictFirst []types.UID
+	// dependents is what the method of that name has worked out.
+	dependents []*cluster.Pod
 }
 
 func (m *member) load() *load {
@@ -51,6 +57,7 @@ func (m *member) load() *load {
 			}
 		}
 	}
+	l.zonal = l.zonal || m.outdated != "" && m.anchor().Holds()
 	m.cached = l
 	return l
 }

@@ -18,7 +18,7 @@ type Blocking struct {
 func (g *group) blame(b Blocker) {
 	switch {
 	case b.Pod == nil:
-	case b.Code == reason.TwoBudgets || b.Code == reason.BudgetSpent:
+	case b.Code == reason.TwoBudgets || b.Code == reason.BudgetSpent || b.Code == reason.BudgetNeverOpen:
 		g.out.Blocking = append(g.out.Blocking, Blocking{b, g.cluster.BudgetsOf(b.Pod)})
 	default:
 		g.out.Blocking = append(g.out.Blocking, Blocking{Blocker: b})

@@ -64,10 +64,10 @@ func (m *member) drain() placement.Drain {
 		Pods:        lo.Filter(m.load().pods, func(pod *cluster.Pod, _ int) bool { return !g.consent.Awaited(pod) && g.needsDestination(pod) }),
 		StartsFirst: func(pod *cluster.Pod) bool { return pod.Release != nil || m.startsFirst(pod) },
 		MayMove: func(pod *cluster.Pod) bool {
-			return pod.Movable() && g.needsDestination(pod) && !m.startsFirst(pod) && !g.consent.Awaited(pod) &&
-				!g.consent.Objection(pod).Holds()
+			return pod.Movable() && g.needsDestination(pod) && !g.consent.Awaited(pod) && !g.consent.Objection(pod).Holds()
 		},
 	}
+	d.Pods = append(d.Pods, m.dependents()...)
 	if m.purpose == journal.Transfer {
 		d.Rank = g.pass.rankWithout(m.unready())
 	} else if m.purpose == journal.Remove || g.receives() {
@@ -90,6 +90,7 @@ func (s *step) drain() placement.Drain {
 			d.Pods = append(d.Pods, pod)
 		}
 	}
+	d.Pods = lo.Union(d.Pods, s.old.dependents())
 	for _, m := range s.replacements() {
 		if m.node != nil {
 			d.Prefer = append(d.Prefer, m.node.Name)
@@ -144,7 +145,7 @@ func (s *step) replacements() []*member {
 
 // fitsNow returns nil when the node's pods could move without a launch.
 func (m *member) fitsNow() *placement.Refusal {
-	if len(m.load().pods) == 0 {
+	if len(m.load().pods)+len(m.dependents()) == 0 {
 		return nil
 	}
 	_, refusal := m.group.pass.placement().Try(m.drain())
@@ -221,6 +222,9 @@ func (s *step) hasRoom() outcome {
 	}
 	g, d := s.group, s.drain()
 	proof, refusal := g.pass.placement().Try(d)
+	if refusal == nil && s.Purpose == journal.Transfer && s.old.anchor().Holds() {
+		return s.keepZone()
+	}
 	if refusal == nil {
 		// Pods that a smaller replacement cannot hold would only be moved twice.
 		if proof.UsesLastResort && s.shrinksTo(s.replacements()) {
@@ -242,6 +246,9 @@ func (s *step) hasRoom() outcome {
 	case s.Purpose == journal.Return, s.blockedAnyway(o.wait.Code):
 		return s.giveUp(o.wait.Message)
 	}
+	if why := s.missingLabel(refusal.Pod); why.Holds() {
+		return s.setBack(journal.Setback{Reason: why, Pod: refusal.Pod.UID}, untilItGoes)
+	}
 	return s.setBack(journal.Setback{Reason: o.wait.Reason}, g.settings.StallTimeout)
 }
 
@@ -260,6 +267,8 @@ func (s *step) makeRoom(d placement.Drain, refusal *placement.Refusal) outcome {
 	}
 	o := s.addCapacity(d)
 	switch why := o.wait.Reason; {
+	case (!o.decided() || s.outOfReach(why)) && s.onlySecondPodLacksRoom(d, refusal):
+		return s.evictFirst(refusal.Pod, "a second pod would have no node: "+refusal.String())
 	case !o.decided() && s.Purpose == journal.Transfer:
 		return blockedBy(s.old.cannotMove(refusal, g.modelFor(s.old)).Reason)
 	case !o.decided():

@@ -21,12 +21,35 @@ type need struct {
 
 // need looks for the fewest launches that prove the drain, on top of the model's outlook.
 func (m *member) need(d placement.Drain, counts zoneCounts) need {
+	g, like := m.source(), m.source().modelFor(m)
+	// The zone of a bound volume keeps a node, whether or not the pods need it.
+	anchor := m.anchor()
+	if !anchor.Holds() || counts[m.Zone] > 0 {
+		return m.needForPods(d, like, counts, nil)
+	}
+	if !g.allows(m.Zone) {
+		anchor.Remedy = "give the successor a subnet in that zone, " + anchor.Remedy
+		return need{Blocker: cmp.Or(m.needForPods(d, like, counts, nil).Blocker, Blocker{Reason: anchor})}
+	}
+	if why := g.shortage(m.Zone); why.Holds() {
+		return need{Blocker: Blocker{Reason: why}}
+	}
+	kept := []cluster.Zone{m.Zone}
+	n := m.needForPods(d, like, counts, kept)
+	if !n.Holds() {
+		n.zones = slices.Concat(kept, n.zones)
+	}
+	return n
+}
+
+// needForPods counts on new nodes in the zones that are kept, and returns the launches beyond those.
+func (m *member) needForPods(d placement.Drain, like *cluster.Node, counts zoneCounts, kept []cluster.Zone) need {
 	if len(d.Pods) == 0 {
 		return need{}
 	}
-	g, like := m.source(), m.source().modelFor(m)
+	g := m.source()
 	try := func(zones []cluster.Zone) *placement.Refusal {
-		d.Predicted = g.predictIn(zones, like)
+		d.Predicted = g.predictIn(slices.Concat(kept, zones), like)
 		_, refusal := g.pass.placement().Try(d)
 		return refusal
 	}
