@@ -83,7 +83,8 @@ func TestBadValuesAreExplained(t *testing.T) {
 		"nodepools={a}":                      "nodepools",
 		"settings.ROLLER_ASG=a":              "use the value asg",
 		"settings.ROLLER_LEADER_ELECT=false": "Lease",
-		"settings.ROLLER_APROVAL=manual":     "did you mean ROLLER_APPROVAL?",
+		"settings.ROLLER_APROVAL=manual":     "ROLLER_APROVAL is not a setting",
+		"asgTags={team=}":                    "no value",
 		"aws.roleArn=zoneroller":             "roleArn",
 	} {
 		output, err := exec.CommandContext(t.Context(), "helm", "template", "chart", namedGroups, "--set", value).CombinedOutput()
@@ -112,26 +113,27 @@ func TestNoObjectIsRenderedTwice(t *testing.T) {
 	for _, example := range examples(t) {
 		seen := map[string]bool{}
 		for document := range strings.SplitSeq(run(t, "helm", "template", "chart", "--values", example), "\n---\n") {
-			object := decode[metav1.PartialObjectMetadata](t, document)
-			id := object.Kind + "/" + object.Name
-			if seen[id] {
-				t.Errorf("%s gives %s twice", example, id)
+			for _, object := range append(decode[metav1.PartialObjectMetadataList](t, document).Items, decode[metav1.PartialObjectMetadata](t, document)) {
+				id := object.Kind + "/" + object.Name
+				if seen[id] {
+					t.Errorf("%s gives %s twice", example, id)
+				}
+				seen[id] = true
 			}
-			seen[id] = true
 		}
 	}
 }
 
 func TestRightsFollowFeatures(t *testing.T) {
 	for value, want := range map[string][]string{
-		"replicas=2":                        nil,
-		"rbac.patchPods=true":               {"pods"},
-		"settings.ROLLER_START_FIRST=True":  {"pods"},
-		"settings.ROLLER_START_FIRST=false": nil,
-		"nodePools={a}":                     {"nodeclaims"},
-		"rbac.formerGroups={nodepool/a}":    {"nodeclaims"},
-		"rbac.formerGroups={nodepool/*}":    {"nodeclaims"},
-		"rbac.formerGroups={asg/*}":         nil,
+		"replicas=2": {"pods"},
+		"settings.ROLLER_START_FIRST=false,rbac.patchPods=true": {"pods"},
+		"settings.ROLLER_START_FIRST=True":                      {"pods"},
+		"settings.ROLLER_START_FIRST=False":                     nil,
+		"nodePools={a}":                                         {"pods", "nodeclaims"},
+		"rbac.formerGroups={nodepool/a}":                        {"pods", "nodeclaims"},
+		"rbac.formerGroups={nodepool/*}":                        {"pods", "nodeclaims"},
+		"rbac.formerGroups={asg/*}":                             {"pods"},
 	} {
 		var patched []string
 		for _, rule := range render[rbacv1.ClusterRole](t, "access.yaml", "ClusterRole", namedGroups, "--set", value).Rules {
@@ -155,14 +157,14 @@ func TestAnyFormerGroupNeedsNoLookup(t *testing.T) {
 func TestChartRefusesTheNamesThatWouldHoldEveryRoll(t *testing.T) {
 	for _, name := range []string{
 		"ROLLER_APPROVAL", "ROLLER_APROVAL", "ROLLER_APPROVE", "ROLER_APPROVAL", "roller_approval", "ZONEROLLER_APPROVAL", "ROLLER_DRYRUN",
-		"ROLLER_WINDOW", "ROLLER_SOCK", "ROLLER_SALT", "ROLLER_TEAM", "ROLLER_APPROVED_BY", "ROLE_ARN", "HTTPS_PROXY",
+		"ROLLER_WINDOW", "ROLLER_SOCK", "ROLLER_SALT", "ROLLER_TEAM", "ROLLER_APPROVAL_MODE", "ROLE_ARN", "HTTPS_PROXY",
 	} {
 		parsed, _, err := settings.Parse(map[string]string{name: "manual"})
 		if err != nil {
 			t.Fatal(err)
 		}
 		output, err := exec.CommandContext(t.Context(), "helm", "template", "chart", namedGroups, "--set", "extraEnv[0].value=manual,extraEnv[0].name="+name).CombinedOutput()
-		if refused := err != nil; refused != parsed.Hold.Holds() || refused && !strings.Contains(string(output), "did you mean") {
+		if refused := err != nil; refused != parsed.Hold.Holds() || refused && !strings.Contains(string(output), "is not a setting") {
 			t.Errorf("%s: the roller says %q, and the chart %.200s", name, parsed.Hold.Message, output)
 		}
 	}

@@ -39,7 +39,12 @@ func TestPoliciesGrantExactlyWhatTheProviderCalls(t *testing.T) {
 			needed = append(needed, strings.NewReplacer(".", ":", "arczonalshift", "arc-zonal-shift").Replace(call))
 		}
 	}
-	for file, want := range map[string][]string{"iam/policy.json": needed, "iam/policy-without-launch.json": lo.Without(needed, launchActions...)} {
+	reads := lo.Filter(needed, func(action string, _ int) bool {
+		return strings.Contains(action, ":Describe") || strings.Contains(action, ":Get")
+	})
+	for file, want := range map[string][]string{
+		"iam/policy.json": needed, "iam/policy-without-launch.json": lo.Without(needed, launchActions...), "iam/policy-read-only.json": reads,
+	} {
 		if missing, unused := lo.Difference(lo.Uniq(want), granted(t, file)); len(missing)+len(unused) > 0 {
 			t.Errorf("%s lacks %v, and has no use for %v", file, missing, unused)
 		}
@@ -60,7 +65,7 @@ func TestPoliciesScopeWritesToGroupsByTag(t *testing.T) {
 }
 
 func TestPoliciesNameNoPartition(t *testing.T) {
-	for _, file := range []string{"iam/policy.json", "iam/policy-without-launch.json", "iam/trust-policy.json"} {
+	for _, file := range []string{"iam/policy.json", "iam/policy-without-launch.json", "iam/policy-read-only.json", "iam/trust-policy.json"} {
 		if strings.Contains(read(t, file), "arn:aws") {
 			t.Errorf("%s would not work in GovCloud or China", file)
 		}

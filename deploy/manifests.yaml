@@ -49,6 +49,9 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
   # How many pods an operator's resource wants. The subresource shows nothing else of it.
   - apiGroups: ["*"]
     resources: ["*/scale"]
@@ -59,6 +62,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # The check that a node is drained asks whether each pod's DaemonSet exists.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get]
+  # Starting a successor first takes a label off the old pod. The admission policy allows no more.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -71,10 +82,47 @@ metadata:
     app.kubernetes.io/name: zoneroller
     app.kubernetes.io/version: 0.2.0
 rules:
-  # Orders look their nodes up, and "zoneroller remove --count" finds the emptiest.
+  # Orders look their nodes up.
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [nodes]
     verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: zoneroller-planner
+  labels:
+    app.kubernetes.io/name: zoneroller
+    app.kubernetes.io/version: 0.2.0
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes, services]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
+  # How many pods an operator's resource wants. The subresource shows nothing else of it.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [get]
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -144,16 +192,34 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [zoneroller-orders]
-    verbs: [get, update]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [zoneroller-history, zoneroller-settings]
+    resourceNames: [zoneroller-history, zoneroller-orders, zoneroller-settings]
     verbs: [get]
-  # The first order creates its ConfigMap, and RBAC cannot limit create by name.
+  # The first order creates its ConfigMap by a server-side apply, which RBAC can limit by name.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create]
+    resourceNames: [zoneroller-orders]
+    verbs: [create, patch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: zoneroller-planner
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: zoneroller
+    app.kubernetes.io/version: 0.2.0
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [zoneroller]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [zoneroller-history, zoneroller-orders, zoneroller-settings]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -173,11 +239,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [zoneroller-orders]
-    verbs: [get]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [zoneroller-history, zoneroller-settings]
+    resourceNames: [zoneroller-history, zoneroller-orders, zoneroller-settings]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -307,7 +369,6 @@ spec:
               port: http
             timeoutSeconds: 5
 ---
-# Whoever can write or create aws-auth in kube-system owns the cluster, and RBAC knows no name prefixes.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -325,9 +386,54 @@ spec:
   matchConditions:
     - name: roller
       expression: request.userInfo.username == 'system:serviceaccount:kube-system:zoneroller'
+  # Whoever can write or create aws-auth in kube-system owns the cluster, and RBAC knows no name prefixes.
   validations:
     - expression: "(oldObject == null ? object : oldObject).metadata.name.startsWith('zoneroller-')"
       message: zoneroller may write only ConfigMaps whose names start with zoneroller-
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: zoneroller.pods
+  labels:
+    app.kubernetes.io/name: zoneroller
+    app.kubernetes.io/version: 0.2.0
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [UPDATE]
+  matchConditions:
+    - name: roller
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:zoneroller'
+  # Whoever can patch a pod can change its image. Starting a successor first takes one label and three annotations.
+  variables:
+    - name: labels
+      expression: "object.metadata.?labels.orValue({})"
+    - name: old_labels
+      expression: "oldObject.metadata.?labels.orValue({})"
+    - name: annotations
+      expression: "object.metadata.?annotations.orValue({})"
+    - name: old_annotations
+      expression: "oldObject.metadata.?annotations.orValue({})"
+  validations:
+    - expression: >-
+        object.spec == oldObject.spec
+        && object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
+        && object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
+      message: zoneroller may not change the spec, the owners or the finalizers of a pod
+    - expression: >-
+        [variables.annotations, variables.old_annotations].all(side, side.all(key,
+        key in ["zoneroller/released","argocd.argoproj.io/sync-options","argocd.argoproj.io/compare-options"]
+        || key in variables.annotations && key in variables.old_annotations && variables.annotations[key] == variables.old_annotations[key]))
+      message: "zoneroller may change only these annotations of a pod: zoneroller/released, argocd.argoproj.io/sync-options, argocd.argoproj.io/compare-options"
+    - expression: >-
+        [variables.labels, variables.old_labels].all(side, side.all(key,
+        key in ["pod-template-hash"]
+        || key in variables.labels && key in variables.old_labels && variables.labels[key] == variables.old_labels[key]))
+      message: "zoneroller may change only these labels of a pod: pod-template-hash"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -338,4 +444,15 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 spec:
   policyName: zoneroller
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: zoneroller.pods
+  labels:
+    app.kubernetes.io/name: zoneroller
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: zoneroller.pods
   validationActions: [Deny]

@@ -4,5 +4,5 @@ description: Replaces outdated nodes of Auto Scaling groups and Karpenter NodePo
 type: application
 version: 0.2.0
 appVersion: "0.2.0"
-# The first with a Job's podFailurePolicy. The "-0" admits versions such as v1.34.1-eks-1234567.
-kubeVersion: ">=1.26.0-0"
+# The first with admission policies, which confine what RBAC cannot. The "-0" admits versions such as v1.34.1-eks-1234567.
+kubeVersion: ">=1.30.0-0"

@@ -34,12 +34,14 @@ rbac:
   # has yet to remove. "helm upgrade" and Flux find these themselves; "helm template" and Argo CD cannot.
   # "asg/*" and "nodepool/*" stand for any, at the price of the wider Role that asgTags also needs.
   formerGroups: []
-  # On Kubernetes 1.30 and later, refuse the roller's writes to ConfigMaps that are not its own.
+  # Refuse the roller's writes to ConfigMaps that are not its own, and all changes to a pod but those of start before stop.
   admissionPolicy: true
-  # Lets the roller patch pods, for those annotated zoneroller/start-first. ROLLER_START_FIRST under settings implies it.
+  # Lets the roller patch pods even with ROLLER_START_FIRST=false under settings, for those annotated zoneroller/start-first.
   patchPods: false
   # Subjects that may give orders, such as pause and approve, and wait for a roll.
   operators: []
+  # Subjects that may run "zoneroller plan". That takes reading every pod, with its environment.
+  planners: []
   # Subjects that may see the status and the history.
   viewers: []
 

@@ -36,6 +36,13 @@ locals {
   # Journals go in tags only outside Kubernetes.
   unneeded = concat(["JournalInTags"], var.can_increase_max || var.protect_new_instances ? [] : ["RaiseMaximum"])
 
+  # Several clusters may share an account, and zoneroller/managed is the same in all.
+  in_cluster = { Null = { "aws:ResourceTag/${coalesce(var.cluster_tag, "kubernetes.io/cluster/${var.cluster_name}")}" = "false" } }
+  conditions = {
+    for s in local.shipped.Statement : s.Sid => { Condition = merge(try(s.Condition, {}), local.in_cluster) }
+    if anytrue([for action in s.Action : startswith(action, "autoscaling:") && !startswith(action, "autoscaling:Describe")])
+  }
+
   resources = {
     PassTheNodeRole = { Resource = var.node_role_arns }
     ResolvePublicImageAliases = {
@@ -63,8 +70,11 @@ resource "aws_iam_role_policy" "this" {
   name = "zoneroller"
   role = aws_iam_role.this.name
   policy = jsonencode({
-    Version   = local.shipped.Version
-    Statement = [for s in local.shipped.Statement : merge(s, try(local.resources[s.Sid], {})) if !contains(local.unneeded, s.Sid)]
+    Version = local.shipped.Version
+    Statement = [
+      for s in local.shipped.Statement : merge(s, try(local.resources[s.Sid], {}), try(local.conditions[s.Sid], {}))
+      if !contains(local.unneeded, s.Sid)
+    ]
   })
 
   lifecycle {

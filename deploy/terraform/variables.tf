@@ -3,6 +3,12 @@ variable "cluster_name" {
   type        = string
 }
 
+variable "cluster_tag" {
+  description = "The key of a tag that only this cluster's Auto Scaling groups have. The role may change no other group. By default it is kubernetes.io/cluster/ and the cluster's name."
+  type        = string
+  default     = null
+}
+
 variable "namespace" {
   description = "Where the chart is installed."
   type        = string

@@ -21,6 +21,8 @@ extraEnv:
 rbac:
   operators:
     - {kind: Group, name: platform}
+  planners:
+    - {kind: Group, name: platform}
   viewers:
     - {kind: Group, name: developers}
 serviceMonitor:

@@ -53,7 +53,7 @@ groups:
           runbook: docs/runbook.md#zonerollerinstancerefresh
       - alert: ZonerollerGroupHeld
         expr: >-
-          max by (group, reason) (zoneroller_group_held{reason=~"GroupMissing|GroupUnreadable|CallFailed|BadOverride|JournalTooNew|ProcessSuspended|PoolNotReady|MisspeltSetting"}) == 1
+          max by (group, reason) (zoneroller_group_held{reason=~"GroupMissing|GroupUnreadable|CallFailed|BadOverride|JournalTooNew|ProcessSuspended|PoolNotReady|MisspeltSetting|BadOrder|WindowTooShort"}) == 1
         for: 30m
         labels:
           severity: warning

@@ -27,6 +27,41 @@ Where Helm cannot see the cluster, lookup finds nothing, and rbac.formerGroups d
 {{- $names | uniq | sortAlpha | toJson }}
 {{- end }}
 
+{{/* What the planner reads of any cluster. */}}
+{{- define "zoneroller.reads" -}}
+- apiGroups: [""]
+  resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes, services]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csinodes, volumeattachments]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, replicasets, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [list, watch]
+# How many pods an operator's resource wants. The subresource shows nothing else of it.
+- apiGroups: ["*"]
+  resources: ["*/scale"]
+  verbs: [get]
+{{- end }}
+
+{{- define "zoneroller.karpenterReads" -}}
+- apiGroups: [karpenter.sh]
+  resources: [nodepools, nodeclaims]
+  verbs: [get, list, watch]
+- apiGroups: [karpenter.k8s.aws]
+  resources: [ec2nodeclasses]
+  verbs: [get]
+- apiGroups: [eks.amazonaws.com]
+  resources: [nodeclasses]
+  verbs: [get]
+{{- end }}
+
 {{/*
 The ServiceAccount's rights. It takes the chart's context as .root, and .cleanup for the copy
 that the cleanup Job runs under, after the release's own have been deleted.
@@ -35,40 +70,28 @@ that the cleanup Job runs under, after the release's own have been deleted.
 {{- $root := .root }}
 {{- $values := $root.Values }}
 {{- $suffix := ternary "-cleanup" "" .cleanup }}
-{{- $hook := ternary (dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed") dict .cleanup }}
 {{- $journals := include "zoneroller.journals" $root | fromJsonArray }}
 {{- $karpenter := or $values.nodePools (has "nodepool/*" $values.rbac.formerGroups) }}
 {{- range $journals }}{{ $karpenter = or $karpenter (hasPrefix "zoneroller-nodepool-" .) }}{{ end }}
-{{- $role := dict "root" $root "name" (print "zoneroller" $suffix) "namespace" $root.Release.Namespace "annotations" $hook }}
-{{- $clusterRole := dict "root" $root "name" (print (include "zoneroller.clusterName" $root) $suffix) "annotations" $hook -}}
+{{- $role := dict "root" $root "name" (print "zoneroller" $suffix) "namespace" $root.Release.Namespace }}
+{{- $clusterRole := dict "root" $root "name" (print (include "zoneroller.clusterName" $root) $suffix) -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "zoneroller.metadata" $clusterRole }}
 rules:
-  - apiGroups: [""]
-    resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes, services]
-    verbs: [list, watch]
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses, csinodes, volumeattachments]
-    verbs: [list, watch]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list, watch]
-  - apiGroups: [apps]
-    resources: [daemonsets, deployments, replicasets, statefulsets]
-    verbs: [list, watch]
-  # How many pods an operator's resource wants. The subresource shows nothing else of it.
-  - apiGroups: ["*"]
-    resources: ["*/scale"]
-    verbs: [get]
+  {{- include "zoneroller.reads" . | nindent 2 }}
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, patch]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  {{- if or $values.rbac.patchPods (has (dig "ROLLER_START_FIRST" "" $values.settings | toString | trim | lower) (list "true" "t" "1")) }}
-  # Starting a successor first takes a label off the old pod.
+  # The check that a node is drained asks whether each pod's DaemonSet exists.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get]
+  {{- if or .cleanup $values.rbac.patchPods (not (has (dig "ROLLER_START_FIRST" "" $values.settings | toString | trim | lower) (list "false" "f" "0"))) }}
+  # Starting a successor first takes a label off the old pod. The admission policy allows no more.
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
@@ -84,22 +107,14 @@ rules:
     verbs: [list]
   {{- end }}
   {{- if $karpenter }}
-  - apiGroups: [karpenter.sh]
-    resources: [nodepools]
-    verbs: [get, list, watch]
+  {{- include "zoneroller.karpenterReads" . | nindent 2 }}
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [create, patch, delete]
   # A NodeClaim's owner reference blocks its pool's deletion, which the API server may guard with this right.
   - apiGroups: [karpenter.sh]
     resources: [nodepools/finalizers]
     verbs: [update]
-  - apiGroups: [karpenter.k8s.aws]
-    resources: [ec2nodeclasses]
-    verbs: [get]
-  - apiGroups: [eks.amazonaws.com]
-    resources: [nodeclasses]
-    verbs: [get]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -18,6 +18,9 @@ app.kubernetes.io/component: roller
 {{- if not (or .Values.asg .Values.asgTags .Values.nodePools) }}
 {{- fail "nothing to roll: set asg, asgTags or nodePools" }}
 {{- end }}
+{{- range .Values.asgTags }}
+{{- if regexMatch "^[^=]*=$" . }}{{ fail (printf "asgTags has %q, with no value: give one, or leave the = out to select every group that has the tag" .) }}{{ end }}
+{{- end }}
 {{- $reserved := dict
   "ROLLER_ASG" "use the value asg, from which the Role is derived"
   "ROLLER_ASG_TAGS" "use the value asgTags, from which the Role is derived"

@@ -1,4 +1,4 @@
-{{- range $who, $subjects := dict "viewer" .Values.rbac.viewers "operator" .Values.rbac.operators }}
+{{- range $who, $subjects := dict "viewer" .Values.rbac.viewers "planner" .Values.rbac.planners "operator" .Values.rbac.operators }}
 {{- $role := dict "root" $ "kind" "Role" "name" (print "zoneroller-" $who) "namespace" $.Release.Namespace "subjects" $subjects }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -7,41 +7,45 @@ kind: Role
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [list]
+    verbs: [list{{ if eq $who "planner" }}, watch{{ end }}]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [zoneroller]
     verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [zoneroller-orders]
-    verbs: [get{{ if eq $who "operator" }}, update{{ end }}]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [zoneroller-history, zoneroller-settings]
+    resourceNames: [zoneroller-history, zoneroller-orders, zoneroller-settings]
     verbs: [get]
   {{- if eq $who "operator" }}
-  # The first order creates its ConfigMap, and RBAC cannot limit create by name.
+  # The first order creates its ConfigMap by a server-side apply, which RBAC can limit by name.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create]
+    resourceNames: [zoneroller-orders]
+    verbs: [create, patch, update]
   {{- end }}
 {{- if $subjects }}
 ---
 {{ include "zoneroller.binding" $role }}
 {{- end }}
-{{- end }}
-{{- $nodes := dict "root" . "kind" "ClusterRole" "name" (print (include "zoneroller.clusterName" .) "-operator") "subjects" .Values.rbac.operators }}
+{{- if ne $who "viewer" }}
+{{- $clusterRole := dict "root" $ "kind" "ClusterRole" "name" (print (include "zoneroller.clusterName" $) "-" $who) "subjects" $subjects }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "zoneroller.metadata" $nodes }}
+{{ include "zoneroller.metadata" $clusterRole }}
 rules:
-  # Orders look their nodes up, and "zoneroller remove --count" finds the emptiest.
+  {{- if eq $who "planner" }}
+  {{- include "zoneroller.reads" . | nindent 2 }}
+  {{- include "zoneroller.karpenterReads" . | nindent 2 }}
+  {{- else }}
+  # Orders look their nodes up.
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [nodes]
     verbs: [list]
-{{- if $nodes.subjects }}
+  {{- end }}
+{{- if $subjects }}
 ---
-{{ include "zoneroller.binding" $nodes }}
+{{ include "zoneroller.binding" $clusterRole }}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -32,6 +32,31 @@ run "pod_identity_with_launch" {
   }
 }
 
+run "writes_stay_in_the_cluster" {
+  command = plan
+
+  assert {
+    condition = [
+      for s in jsondecode(aws_iam_role_policy.this.policy).Statement : s.Sid
+      if try(s.Condition.Null["aws:ResourceTag/kubernetes.io/cluster/prod"] == "false" && s.Condition.StringEquals["aws:ResourceTag/zoneroller/managed"] == "true", false)
+    ] == ["RollManagedGroups", "RaiseMaximum", "LaunchInAZone"]
+    error_message = "Each write to a group needs both the cluster's tag and zoneroller/managed, and nothing else does."
+  }
+}
+
+run "another_cluster_tag" {
+  command = plan
+
+  variables {
+    cluster_tag = "k8s.io/cluster-autoscaler/prod"
+  }
+
+  assert {
+    condition     = strcontains(aws_iam_role_policy.this.policy, "aws:ResourceTag/k8s.io/cluster-autoscaler/prod") && !strcontains(aws_iam_role_policy.this.policy, "kubernetes.io/cluster")
+    error_message = "The given tag does not replace the usual one."
+  }
+}
+
 run "without_group_updates" {
   command = plan
 
