@@ -48,8 +48,10 @@ type app struct {
 	metrics  *metrics.Metrics
 	kube     kubernetes.Interface
 	dynamic  dynamic.Interface
-	// adopted is true once the settings include the service's, and selectedByFlag if a flag chose the groups.
-	adopted, selectedByFlag bool
+	// service is nil unless the settings start from the service's.
+	service settings.Published
+	// selectedByFlag is true if a flag chose the groups.
+	selectedByFlag bool
 	// lackingGates are the variables of the service's gates that this command has no value for.
 	lackingGates []string
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
+	"zoneroller/internal/text"
 )
 
 // answerWithin is how long approve waits for a leader to read the groups afresh.
@@ -23,8 +25,10 @@ func (a *app) approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve (GROUP... | NODE...)",
 		Short: "Let a group roll to its current revision, or just some nodes",
-		Long: `With ROLLER_APPROVAL=manual, has the service read the group afresh, and approves the revision that it finds.
-A later revision needs its own approval. Naming nodes lets just those be replaced.`,
+		Long: `With ROLLER_APPROVAL=manual, approves the revision that status shows. It has the service read the group afresh,
+and refuses if that finds a newer one. Each revision needs its own approval. Naming nodes lets just those be replaced.
+` + exitCodes + `
+  3  the group has a revision that had not been shown yet; nothing was approved`,
 		Example: `  zoneroller approve database
   zoneroller approve database --revision "$(cat reviewed-revision)"
   zoneroller approve i-0123456789abcdef0`,
@@ -33,7 +37,7 @@ A later revision needs its own approval. Naming nodes lets just those be replace
 			if len(splitNames(names)) == 0 {
 				return usageError("name the groups or the nodes to approve")
 			}
-			return a.approve(cmd.Context(), splitNames(names), strings.TrimSpace(expected))
+			return a.approve(cmd.Context(), names, strings.TrimSpace(expected))
 		},
 	}
 	cmd.Flags().StringVar(&expected, "revision", "", "fail unless this is the revision, or the version of its launch template")
@@ -42,7 +46,7 @@ A later revision needs its own approval. Naming nodes lets just those be replace
 }
 
 func (a *app) approve(ctx context.Context, names []string, expected string) error {
-	ctx, in, err := a.beginOrder(ctx)
+	ctx, in, err := a.beginOrder(ctx, names...)
 	if err != nil {
 		return err
 	}
@@ -51,7 +55,7 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 		return a.approveGroups(ctx, in, groups, expected)
 	}
 	all, err := a.readNodes(ctx)
-	if err != nil || !slices.ContainsFunc(names, func(name string) bool { return all.find(name) != nil }) {
+	if err != nil || !slices.ContainsFunc(splitNames(names), func(name string) bool { return all.find(name) != nil }) {
 		return errGroups
 	}
 	nodes, err := all.resolve(names)
@@ -61,7 +65,7 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 	case expected != "":
 		return usageError("--revision goes with groups, not with nodes")
 	}
-	if err := a.requireManaged(nodes, in.groups); err != nil {
+	if err := cmp.Or(a.requireManaged(nodes, in.groups), in.requireRolled(nil, nodes)); err != nil {
 		return err
 	}
 	said := "approved the replacement of " + strings.Join(nodes.names(), ", ")
@@ -71,6 +75,9 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 }
 
 func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud.GroupID, expected string) error {
+	if err := in.requireRolled(groups, nil); err != nil {
+		return err
+	}
 	current, err := a.currentStatus(ctx, in)
 	if err != nil {
 		return err
@@ -84,6 +91,10 @@ func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud
 			return usageError("zoneroller has not published a revision of %s yet", group)
 		case expected != "" && !isRevision(shown.Revision, expected):
 			return usageError("the revision of %s is %s, not %s", group, shown.Revision, expected)
+		case expected == "" && shown.Revision != groupOf(in.seen, group).Revision && (shown.Outdated > 0 || groupOf(in.seen, group).Revision != ""):
+			return exitError{fmt.Errorf("%s has the revision %s, which had not been shown yet, so nothing was approved%s\n"+
+				"read zoneroller plan %s, and then run zoneroller approve %[4]s --revision %s", group, shown.Revision,
+				lo.Ternary(shown.Changes == "", "", "; it changes "+shown.Changes), text.Quote(group), text.Quote(shown.Revision)), exitBlocked}
 		}
 		if !shown.Controls.Approval && !shown.Reason.Holds() {
 			a.log.Warn().Msgf("%s needs no approval, and rolls to any revision; ROLLER_APPROVAL=manual changes that", group)
@@ -102,7 +113,7 @@ func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud
 	})
 }
 
-// currentStatus keeps an approval that follows a new template at once from going to the revision before it.
+// currentStatus shows a revision that has come since the service last read the group.
 func (a *app) currentStatus(ctx context.Context, in installation) (groups []status.Group, err error) {
 	groups, fresh := in.groups, false
 	if in.leader != "" || in.leaseless() {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -17,7 +20,9 @@ import (
 	"zoneroller/internal/history"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/orders"
+	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
+	"zoneroller/roller/planner"
 )
 
 type cleanupResult struct {
@@ -25,7 +30,9 @@ type cleanupResult struct {
 	Groups []cloud.GroupID `json:"groups"`
 	// HeldBudgets are the NodePools whose drift Karpenter will go on ignoring.
 	HeldBudgets []cloud.GroupID `json:"heldBudgets,omitempty"`
-	HistoryKept bool            `json:"historyKept,omitempty"`
+	// KeptSuspended are the groups whose AZRebalance stays suspended, because their zones are uneven.
+	KeptSuspended map[cloud.GroupID]reason.Reason `json:"keptSuspended,omitempty"`
+	HistoryKept   bool                            `json:"historyKept,omitempty"`
 }
 
 func (a *app) cleanupCommand() *cobra.Command {
@@ -88,17 +95,26 @@ func (a *app) cleanup(ctx context.Context, leaseWait time.Duration, withHistory 
 }
 
 // unwind runs a roller that is given no groups, and so undoes every roll that it finds.
-func (a *app) unwind(ctx context.Context, former []cloud.GroupID) error {
+func (a *app) unwind(ctx context.Context, former []cloud.GroupID) (keptSuspended map[cloud.GroupID]reason.Reason, err error) {
 	a.settings.ASG, a.settings.ASGTags, a.settings.NodePools = nil, nil, nil
 	a.settings.Interval = min(a.settings.Interval, 5*time.Second)
 	r, err := a.commandRoller(ctx)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	var mu sync.Mutex
+	keptSuspended = map[cloud.GroupID]reason.Reason{}
+	r.Reporter.Told = func(group cloud.GroupID, t planner.Transition) {
+		if t.Reason.Code == reason.ZonesUneven {
+			mu.Lock()
+			defer mu.Unlock()
+			keptSuspended[group] = t.Reason
+		}
 	}
 	if !r.Unwind(ctx, former) {
-		return errors.New("cleanup was interrupted, or did not finish within --timeout; the log above says what is left")
+		return nil, errors.New("cleanup was interrupted, or did not finish within --timeout; the log above says what is left")
 	}
-	return nil
+	return keptSuspended, nil
 }
 
 // cleanupTags needs the settings to find the groups, since each holds its own journal.
@@ -114,8 +130,9 @@ func (a *app) cleanupTags(ctx context.Context) (result cleanupResult, err error)
 	if err != nil {
 		return result, err
 	}
-	result.Groups = lo.Map(groups, func(g cloud.Group, _ int) cloud.GroupID { return g.ID })
-	return result, a.unwind(ctx, result.Groups)
+	result.Groups = idsRead(groups)
+	result.KeptSuspended, err = a.unwind(ctx, result.Groups)
+	return result, err
 }
 
 func (a *app) cleanupCluster(ctx context.Context, leaseWait time.Duration, withHistory bool) (result cleanupResult, err error) {
@@ -127,7 +144,8 @@ func (a *app) cleanupCluster(ctx context.Context, leaseWait time.Duration, withH
 		return result, err
 	}
 	result.Groups = lo.Map(published, func(g status.Group, _ int) cloud.GroupID { return g.ID })
-	if err := a.unwind(ctx, nil); err != nil {
+	a.adoptLoosening(ctx, idsOf(lo.Filter(published, func(g status.Group, _ int) bool { return g.Owes })))
+	if result.KeptSuspended, err = a.unwind(ctx, nil); err != nil {
 		return result, err
 	}
 	if !withHistory {
@@ -203,7 +221,10 @@ func (r cleanupResult) write(p *page) {
 	for _, group := range r.Groups {
 		p.line("cleaned up %s", group)
 	}
-	p.line("nothing of zoneroller's is left%s", lo.Ternary(r.HistoryKept, " but the history, which --history removes", ""))
+	for _, group := range slices.Sorted(maps.Keys(r.KeptSuspended)) {
+		p.reason(yellow, "left as it is", r.KeptSuspended[group])
+	}
+	p.line("nothing%s of zoneroller's is left%s", lo.Ternary(len(r.KeptSuspended) > 0, " else", ""), lo.Ternary(r.HistoryKept, " but the history, which --history removes", ""))
 	for _, pool := range r.HeldBudgets {
 		p.styled(yellow, "%s still has a drift budget of zero, so nothing will replace its drifted nodes; remove that budget to hand them back to Karpenter", pool)
 	}

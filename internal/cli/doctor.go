@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -14,6 +15,7 @@ import (
 	"zoneroller/cloud/asg"
 	"zoneroller/cloud/karpenter"
 	"zoneroller/internal/doctor"
+	"zoneroller/internal/status"
 )
 
 // examineLimit ends checks whose calls get no answer, as in a VPC without an endpoint.
@@ -28,7 +30,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	var trial string
 	var limit time.Duration
 	cmd := &cobra.Command{
-		Use:   "doctor",
+		Use:   "doctor [GROUP...]",
 		Short: "Check that a roll can work here",
 		Long: `Checks the settings, the rights in Kubernetes and AWS, and each group, and changes nothing.
 The rights are the caller's: helm test runs it with those of the service.
@@ -38,19 +40,16 @@ It evicts no pod that was running before. A running service conducts the trial, 
 ` + exitCodes + `
   3  a check failed`,
 		Example: `  zoneroller doctor
-  zoneroller doctor --asg general -o json
+  zoneroller doctor general -o json
   zoneroller doctor --trial general`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch {
-			case cmd.Flags().Changed("trial") && len(splitNames([]string{trial})) != 1:
-				return usageError("--trial takes one group")
-			case limit <= 0:
+		ValidArgsFunction: a.completeGroups,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if limit <= 0 {
 				return usageError("--timeout has to be positive")
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), limit)
 			defer cancel()
-			checks, err := a.doctor(ctx, trial)
+			checks, err := a.doctor(ctx, names, trial)
 			if err != nil && ctx.Err() != nil {
 				err = errors.New("doctor was interrupted, or did not finish within --timeout")
 			}
@@ -68,8 +67,8 @@ It evicts no pod that was running before. A running service conducts the trial, 
 	return cmd
 }
 
-func (a *app) doctor(ctx context.Context, trial string) ([]doctor.Check, error) {
-	ctx, onTrial, err := a.configureDoctor(ctx, trial)
+func (a *app) doctor(ctx context.Context, names []string, trial string) ([]doctor.Check, error) {
+	ctx, only, onTrial, err := a.configureDoctor(ctx, names, trial)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +80,7 @@ func (a *app) doctor(ctx context.Context, trial string) ([]doctor.Check, error) 
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	providers := config.Providers(watching, func() {})
-	d := doctor.Doctor{Settings: a.settings, Kube: a.kube, Groups: providers[cloud.ASG].(*asg.Provider)}
+	d := doctor.Doctor{Settings: a.settings, Kube: a.kube, Only: only, Groups: providers[cloud.ASG].(*asg.Provider)}
 	d.Pools, _ = providers[cloud.NodePool].(*karpenter.Provider) // there is none without a cluster
 
 	limited, cancel := context.WithTimeout(ctx, examineLimit)
@@ -93,27 +92,39 @@ func (a *app) doctor(ctx context.Context, trial string) ([]doctor.Check, error) 
 	return a.trial(ctx, d, onTrial, checks)
 }
 
-// configureDoctor also finds the group of the trial, if there is to be one, and selects it.
-func (a *app) configureDoctor(ctx context.Context, trial string) (_ context.Context, onTrial cloud.GroupID, err error) {
+// configureDoctor also finds the groups that are named, and that of the trial if there is to be one, and selects them.
+func (a *app) configureDoctor(ctx context.Context, names []string, trial string) (_ context.Context, only []cloud.GroupID, onTrial cloud.GroupID, err error) {
 	if trial == "" {
-		if ctx, err = a.configureLikeService(ctx); err != nil {
-			return ctx, "", err
-		}
-		return ctx, "", a.requireGroups()
+		ctx, err = a.configureLikeService(ctx)
+	} else {
+		ctx, err = a.configureToWrite(ctx, "doctor --trial")
 	}
-	if ctx, err = a.configureToWrite(ctx, "doctor --trial"); err != nil {
-		return ctx, "", err
+	if err == nil && trial == "" && len(names) == 0 {
+		err = a.requireGroups()
+	}
+	if err != nil || trial == "" && len(names) == 0 && len(a.service.Loosening()) == 0 {
+		return ctx, nil, "", err
 	}
 	selected, _ := a.readSelected(ctx) // the checks say why, if it fails
-	ids, err := findNamed([]string{trial}, selected)
-	switch {
-	case err != nil:
-		return ctx, "", err
-	case ids[0].Kind() == cloud.NodePool && a.kube == nil:
-		return ctx, "", usageError("%s needs a cluster, and ROLLER_KUBERNETES is false", ids[0])
+	only, errOnly := findNamed(names, selected)
+	tried, errTried := findNamed([]string{trial}, selected)
+	if trial != "" {
+		onTrial, errTried = one("--trial", tried, errTried)
 	}
-	a.selectAlso(ids, selected)
-	return ctx, ids[0], nil
+	named := lo.Union(only, tried)
+	if err := cmp.Or(errOnly, errTried); err != nil {
+		return ctx, nil, "", err
+	}
+	if i := slices.IndexFunc(named, func(id cloud.GroupID) bool { return id.Kind() == cloud.NodePool }); i >= 0 && a.kube == nil {
+		return ctx, nil, "", usageError("%s needs a cluster, and ROLLER_KUBERNETES is false", named[i])
+	}
+	a.selectAlso(named, selected)
+	if len(only) == 0 {
+		a.adoptLoosening(ctx, lo.Union(named, idsRead(selected)))
+		return ctx, nil, onTrial, nil
+	}
+	a.adoptLoosening(ctx, named)
+	return ctx, named, onTrial, nil
 }
 
 func (r doctorResult) count(outcome doctor.Outcome) int {
@@ -134,22 +145,22 @@ func (r doctorResult) write(p *page) {
 		if c.Group != group {
 			group = c.Group
 			p.line("")
-			p.styled(bold, "%s", group)
+			p.styled(bold, "%s", status.Group{ID: group, Aliases: lo.Compact([]string{c.Alias})}.Title())
 		}
 		label, colour := "passed", green
 		switch {
 		case c.Outcome == doctor.Failed:
 			label, colour = "FAILED", red
 		case c.Outcome == doctor.NotCheckable:
-			label, colour = "not checkable", yellow
+			label, colour = "unknown", yellow
 		case c.Remedy != "":
 			colour = yellow
 		}
-		p.styled(colour, "  %-13s  %s: %s", label, c.Topic, c.Message)
+		p.styled(colour, "  %-7s  %s: %s", label, c.Topic.Words(), c.Message)
 		if c.Remedy != "" {
-			p.line("  %-13s  fix: %s", "", c.Remedy)
+			p.line("  %-7s  fix: %s", "", c.Remedy)
 		}
 	}
 	p.line("")
-	p.line("%d passed, %d failed, %d not checkable", r.count(doctor.Passed), r.count(doctor.Failed), r.count(doctor.NotCheckable))
+	p.line("%d passed, %d failed, %d could not be checked", r.count(doctor.Passed), r.count(doctor.Failed), r.count(doctor.NotCheckable))
 }

@@ -18,6 +18,24 @@ func splitNames(args []string) []string {
 	return lo.Uniq(lo.Compact(lo.Map(names, func(name string, _ int) string { return strings.TrimSpace(name) })))
 }
 
+// namesAmong is splitNames, but keeps an argument whole if a group has a comma in its name and answers to it.
+func namesAmong(args []string, known []status.Group) []string {
+	return lo.Uniq(lo.FlatMap(args, func(arg string, _ int) []string {
+		if whole := strings.TrimSpace(arg); len(matchGroups(whole, known)) > 0 {
+			return []string{whole}
+		}
+		return splitNames([]string{arg})
+	}))
+}
+
+// one is for a flag that takes a single group.
+func one(flag string, groups []cloud.GroupID, err error) (cloud.GroupID, error) {
+	if err == nil && len(groups) != 1 {
+		err = usageError("%s takes one group", flag)
+	}
+	return lo.FirstOrEmpty(groups), err
+}
+
 func isGroupID(name string) bool {
 	id := cloud.GroupID(name)
 	return id.Name() != "" && (id.Kind() == cloud.ASG || id.Kind() == cloud.NodePool)
@@ -34,7 +52,7 @@ func matchGroups(name string, known []status.Group) []cloud.GroupID {
 // resolveGroups fails unless each name is that of exactly one group.
 func resolveGroups(args []string, known []status.Group) ([]cloud.GroupID, error) {
 	var groups []cloud.GroupID
-	for _, name := range splitNames(args) {
+	for _, name := range namesAmong(args, known) {
 		switch matches := matchGroups(name, known); {
 		case len(matches) == 1:
 			groups = append(groups, matches[0])
@@ -43,7 +61,7 @@ func resolveGroups(args []string, known []status.Group) ([]cloud.GroupID, error)
 		case len(known) == 0:
 			return nil, usageError("no group %q is on record, nor any other; check --namespace, or write asg/NAME or nodepool/NAME", name)
 		default:
-			return nil, usageError("no group %q is on record; there are %s", name, joinGroups(idsOf(known), ", "))
+			return nil, usageError("no group %q is on record; there are %s", name, titles(known))
 		}
 	}
 	return lo.Uniq(groups), nil
@@ -63,6 +81,10 @@ func idsOf(groups []status.Group) []cloud.GroupID {
 func groupOf(groups []status.Group, id cloud.GroupID) status.Group {
 	found, _ := lo.Find(groups, func(g status.Group) bool { return g.ID == id })
 	return found
+}
+
+func titles(groups []status.Group) string {
+	return strings.Join(lo.Map(idsOf(groups), func(id cloud.GroupID, _ int) string { return groupOf(groups, id).Title() }), ", ")
 }
 
 func joinGroups(groups []cloud.GroupID, separator string) string {
@@ -99,6 +121,6 @@ func (a *app) completeGroups(cmd *cobra.Command, _ []string, _ string) ([]cobra.
 		return nil, cobra.ShellCompDirectiveError
 	}
 	return lo.Map(published, func(g status.Group, _ int) cobra.Completion {
-		return cobra.CompletionWithDesc(plain(string(g.ID)), plain(string(g.State)))
+		return cobra.CompletionWithDesc(plain(string(g.ID)), plain(strings.Join(append(slices.Clone(g.Aliases), string(g.State)), ", ")))
 	}), cobra.ShellCompDirectiveNoFileComp
 }

@@ -33,3 +33,11 @@ func TestTextFromTheClusterCannotSteerTheTerminal(t *testing.T) {
 		t.Errorf("got %q, want %q", p.String(), want)
 	}
 }
+
+func TestANameMayHoldAComma(t *testing.T) {
+	known := []status.Group{{ID: "asg/a"}, {ID: "asg/b"}, {ID: "asg/web, spot"}}
+	got, err := resolveGroups([]string{"web, spot", "a,b", "asg/web, spot"}, known)
+	if want := []cloud.GroupID{"asg/web, spot", "asg/a", "asg/b"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v and %v, want %v", got, err, want)
+	}
+}

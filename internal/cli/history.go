@@ -14,6 +14,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
+	"github.com/xhit/go-str2duration/v2"
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/internal/history"
@@ -25,33 +26,66 @@ type historyResult struct {
 }
 
 func (a *app) historyCommand() *cobra.Command {
+	var since string
 	cmd := &cobra.Command{
 		Use:   "history [GROUP...]",
 		Short: "Show past rolls, orders, halts and downtime",
 		Long: fmt.Sprintf(`Shows each roll with its revisions and images, who ordered or approved what, each node with its replacement,
-each halt, and how long workloads were down or a member short. The latest %d entries are kept, oldest first.
+each halt, and how long workloads were down or ran without one of their members. The latest %d entries are kept, oldest first.
 It needs only Kubernetes access, and no running service.`, history.Limit),
 		Example: `  zoneroller history
-  zoneroller history database -o csv > database.csv`,
+  zoneroller history database --since 30d -o csv > database.csv`,
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
+			from, err := parseSince(since, time.Now())
+			if err != nil {
+				return err
+			}
 			ctx, err := a.connectCluster(cmd.Context())
 			if err != nil {
 				return err
 			}
-			entries, err := a.history(ctx, splitNames(names))
+			entries, err := a.history(ctx, names)
 			if err != nil {
 				return err
 			}
-			result := historyResult{lo.CoalesceSliceOrEmpty(entries)}
+			result := historyResult{lo.Reject(entries, func(e history.Entry, _ int) bool { return e.At.Before(from) })}
 			if a.format.is("csv") {
 				return result.writeCSV(a.Stdout)
 			}
-			return a.print(result, func(p *page) { result.write(p, a.settings.Namespace) })
+			return a.print(result, func(p *page) {
+				if len(entries) > 0 && len(result.Entries) == 0 {
+					p.line("Nothing is on record since %s UTC.", from.UTC().Format(time.DateTime))
+				} else {
+					result.write(p, a.settings.Namespace)
+				}
+			})
 		},
 	}
+	cmd.Flags().StringVar(&since, "since", "", "only from this long ago, such as 36h or 7d, or from this date or time, such as 2026-01-31 (UTC unless it says)")
 	choose("text", "json", "csv").addTo(cmd, "output", "o", "print")
 	return cmd
+}
+
+// parseSince gives the zero time for no text. It takes times as the table and the CSV write them.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return time.Time{}, nil
+	}
+	if ago, err := str2duration.ParseDuration(text); err == nil && ago > 0 {
+		return now.Add(-ago), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
+		if from, err := time.Parse(layout, text); err == nil {
+			return from, nil
+		}
+	}
+	return time.Time{}, usageError("--since %q: expected a duration such as 36h or 7d, or a date such as 2026-01-31, with or without a time", text)
+}
+
+// words name an event for people.
+func words(event history.Event) string {
+	return lo.Ternary(event == history.MemberShort, "PodMissing", string(event))
 }
 
 func (a *app) history(ctx context.Context, names []string) ([]history.Entry, error) {
@@ -89,7 +123,7 @@ func (r historyResult) write(p *page, namespace string) {
 	p.styled(bold, "History of namespace %s, in UTC", namespace)
 	p.table("TIME,GROUP,EVENT,TOOK,WHAT", lo.Map(r.Entries, func(e history.Entry, _ int) []string {
 		took := lo.Ternary(e.Since.IsZero(), "-", e.Took().Round(100*time.Millisecond).String())
-		return []string{e.At.Format(time.DateTime), cmp.Or(string(e.Group), "-"), string(e.Event), took, describe(e)}
+		return []string{e.At.Format(time.DateTime), cmp.Or(string(e.Group), "-"), words(e.Event), took, describe(e)}
 	}))
 }
 

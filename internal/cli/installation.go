@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
 	"zoneroller/internal/status"
+	"zoneroller/internal/stored"
 	"zoneroller/roller/journal"
 )
 
@@ -31,7 +33,9 @@ const (
 type installation struct {
 	namespace string
 	groups    []status.Group
-	orders    orders.Orders
+	// seen are the groups as they were before this command asked anything.
+	seen   []status.Group
+	orders orders.Orders
 	// leader is empty when nobody holds the Lease, and settings nil when none are published.
 	leader   string
 	settings settings.Published
@@ -42,6 +46,7 @@ func (a *app) readInstallation(ctx context.Context) (in installation, err error)
 	if in.groups, err = a.published(ctx); err != nil {
 		return in, err
 	}
+	in.seen = in.groups
 	object, err := orders.Fetch(ctx, a.configMaps())
 	if err != nil {
 		return in, err
@@ -51,7 +56,7 @@ func (a *app) readInstallation(ctx context.Context) (in installation, err error)
 		return in, err
 	}
 	// The roles of release 0.1.0 do not grant this read, and all but a warning can do without it.
-	if in.settings, err = a.serviceSettings(ctx); apierrors.IsForbidden(err) {
+	if in.settings, err = a.serviceSettings(ctx); apierrors.IsForbidden(err) || errors.Is(err, stored.ErrTooNew) {
 		return in, nil
 	}
 	return in, err
@@ -64,7 +69,15 @@ func (in installation) leaseless() bool { return in.leader == "" && !in.settings
 
 // answered reports whether every group's status is newer than a question.
 func answered(groups []status.Group, question int) bool {
-	return len(groups) > 0 && !slices.ContainsFunc(groups, func(g status.Group) bool { return g.Answered < question })
+	return len(groups) > 0 && !slices.ContainsFunc(groups, func(g status.Group) bool { return g.Answered < question && !tooNew(g) })
+}
+
+// tooNew is true for a group of which this release can read nothing.
+func tooNew(g status.Group) bool { return g.Version > status.Version }
+
+// olderService reports whether the running service is of an earlier release, which would refuse today's orders.
+func (in installation) olderService() bool {
+	return in.leader != "" && len(in.groups) > 0 && !slices.ContainsFunc(in.groups, func(g status.Group) bool { return g.Version >= status.Version })
 }
 
 // stale reports whether nobody is known to keep the status current.
@@ -88,8 +101,11 @@ func (a *app) published(ctx context.Context) ([]status.Group, error) {
 			continue
 		}
 		g, err := journal.StatusOf(&list.Items[i])
-		if err != nil {
-			g = status.Group{ID: id, State: status.Waiting, Reason: reason.JournalLost.Because("%v", err)}
+		switch {
+		case errors.Is(err, stored.ErrTooNew):
+			g = status.Group{Version: status.Version + 1, ID: id, State: status.Waiting, Reason: reason.JournalTooNew.Because("%v", err).Fix("use that release's command")}
+		case err != nil:
+			g = status.Group{Version: status.Version, ID: id, State: status.Waiting, Reason: reason.JournalLost.Because("%v", err)}
 		}
 		groups = append(groups, g)
 	}
@@ -101,11 +117,7 @@ func (a *app) published(ctx context.Context) ([]status.Group, error) {
 func (a *app) ask(ctx context.Context, published []status.Group) (question int, err error) {
 	// The orders may have been deleted since the last answer, and their count with them.
 	last := lo.Max(lo.Map(published, func(g status.Group, _ int) int { return g.Answered }))
-	err = orders.Give(ctx, a.configMaps(), func(o *orders.Orders) {
-		o.Asked = max(o.Asked, last) + 1
-		question = o.Asked
-	})
-	if err != nil {
+	if question, err = orders.Ask(ctx, a.configMaps(), last); err != nil {
 		return 0, fmt.Errorf("ask the service for a fresh status: %w", err)
 	}
 	return question, nil
@@ -131,6 +143,19 @@ func (a *app) refresh(ctx context.Context, published []status.Group, within time
 		return answered(groups, question) || !time.Now().Before(until), err
 	})
 	return groups, answered(groups, question), err
+}
+
+// complete has a service without a Lease publish every group. It publishes none until it has something to say or is
+// asked, and then one by one, so only a second answer shows that the first was whole.
+func (a *app) complete(ctx context.Context, groups []status.Group) ([]status.Group, error) {
+	if slices.ContainsFunc(groups, func(g status.Group) bool { return g.Answered > 0 }) {
+		return groups, nil
+	}
+	groups, alive, err := a.refresh(ctx, groups, probeFor)
+	if err == nil && alive {
+		groups, _, err = a.refresh(ctx, groups, probeFor)
+	}
+	return groups, err
 }
 
 // runner names the service that is alive, if one is.

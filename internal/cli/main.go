@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/orders"
 )
 
 // The exit codes.
@@ -55,6 +58,9 @@ func Main(ctx context.Context, p Process) int {
 	_, _ = fmt.Fprintln(p.Stderr, "zoneroller:", plainLines(err.Error()))
 	if coded, ok := errors.AsType[exitError](err); ok {
 		return coded.code
+	}
+	if errors.Is(err, orders.ErrUnreadable) {
+		return exitBlocked
 	}
 	if !a.parsed {
 		return exitUsage
@@ -103,9 +109,31 @@ With no command it runs the service, which ROLLER_* environment variables config
 		if !strings.Contains(cmd.Long, exitCodes) {
 			cmd.Long += "\n" + exitCodes
 		}
+		if cmd.Args == nil {
+			cmd.Args = cobra.ArbitraryArgs
+		}
+		cmd.Args = cobra.MatchAll(cmd.Args, refuseBlanks)
 		root.AddCommand(cmd)
 	}
 	return root
+}
+
+// refuseBlanks catches an unset variable in a script. To leave out what it stood for would mean every group, or another cluster.
+func refuseBlanks(cmd *cobra.Command, args []string) (err error) {
+	blank := func(value string) bool { return strings.TrimSpace(value) == "" }
+	if slices.ContainsFunc(args, blank) || len(args) > 0 && len(splitNames(args)) == 0 {
+		return errors.New("an argument is empty, as from a variable that is not set; name a group or a node, or give --all where a command has it")
+	}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		if slices.ContainsFunc(values, func(value string) bool { return len(splitNames([]string{value})) == 0 }) {
+			err = fmt.Errorf("--%s is empty, as from a variable that is not set", flag.Name)
+		}
+	})
+	return err
 }
 
 // envFlag is a flag that stands for a setting, so that both are checked by the same rules.
@@ -125,7 +153,7 @@ func (a *app) groupsFlag(name string, kind cloud.Kind) *envFlag {
 	return &envFlag{env: a.Env, name: name, list: true, kind: kind}
 }
 
-func (f *envFlag) String() string { return "" }
+func (f *envFlag) String() string { return lo.Ternary(f.set, f.env[f.name], "") }
 func (f *envFlag) Type() string   { return "string" }
 
 func (f *envFlag) Set(value string) error {

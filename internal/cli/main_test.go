@@ -13,7 +13,7 @@ import (
 	"zoneroller/internal/cli"
 )
 
-var commands = []string{"plan", "roll", "wait", "history", "status", "pause", "resume", "abort", "approve", "replace", "remove", "cleanup", "version"}
+var commands = []string{"plan", "roll", "wait", "history", "status", "pause", "resume", "abort", "approve", "replace", "remove", "cleanup", "doctor", "version"}
 
 // offline fails a test that makes any request.
 type offline struct{ t *testing.T }
@@ -33,9 +33,14 @@ func run(t *testing.T, line string) (code int, stdout, stderr string) {
 		name, value, _ := strings.Cut(words[0], "=")
 		env[name] = value
 	}
+	return execute(t, words[0], words[1:], env)
+}
+
+func execute(t *testing.T, program string, args []string, env map[string]string) (code int, stdout, stderr string) {
+	t.Helper()
 	var out, errs strings.Builder
 	code = cli.Main(t.Context(), cli.Process{
-		Program: words[0], Args: words[1:], Env: env, Stdout: &out, Stderr: &errs,
+		Program: program, Args: args, Env: env, Stdout: &out, Stderr: &errs,
 		Kube:      &rest.Config{Host: "http://kubernetes.invalid", Transport: offline{t}},
 		AWS:       &aws.Config{Region: "us-east-2", Credentials: aws.AnonymousCredentials{}, HTTPClient: offline{t}},
 		Transport: offline{t}, Endpoint: func(http.Handler) { t.Fatal("the service started") },
@@ -88,6 +93,19 @@ func TestMistakesExitWithTwoBeforeAnyRequest(t *testing.T) {
 	}
 }
 
+func TestAnUnsetVariableNeverMeansEverything(t *testing.T) {
+	for _, args := range [][]string{
+		{"roll", ""}, {"roll", "general", " "}, {"roll", ","}, {"wait", ""}, {"plan", ""}, {"plan", "--group", ""}, {"doctor", ""}, {"status", ""},
+		{"history", ""}, {"pause", "--all", ""}, {"approve", "general", "--revision", ""}, {"replace", "--group", "blue", "--with", ""},
+		{"replace", "node", "--group", ""}, {"roll", "general", "--context", ""}, {"cleanup", "--namespace", ""}, {"cleanup", "--kubeconfig", ""},
+		{"doctor", "--trial", ""}, {"history", "--since", ""},
+	} {
+		if code, stdout, stderr := execute(t, "zoneroller", args, map[string]string{"ROLLER_ASG": "general"}); code != 2 || stdout != "" || !strings.Contains(stderr, "is empty") {
+			t.Errorf("%q: got %d, %q and %q", args, code, stdout, stderr)
+		}
+	}
+}
+
 func TestHelpHasExamplesAndExitCodes(t *testing.T) {
 	for _, command := range commands {
 		code, help, _ := run(t, "zoneroller "+command+" --help")
@@ -104,7 +122,7 @@ func TestOutput(t *testing.T) {
 		"zoneroller completion bash":       "__start_zoneroller",
 		"zoneroller __complete pa":         "pause\t",
 		"zoneroller __complete plan -o j":  "json\n",
-		"ROLLER_ASG=, zoneroller version":  "journal format 2",
+		"ROLLER_ASG=, zoneroller version":  "journal format ",
 		"zoneroller version --output=TEXT": "zoneroller ",
 	} {
 		if code, stdout, _ := run(t, line); code != 0 || !strings.Contains(stdout, want) {

@@ -7,27 +7,31 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
+	"zoneroller/internal/text"
 )
 
 func (a *app) move(ctx context.Context, groupNames []string, successorName string, cancel bool) error {
-	ctx, in, err := a.beginOrder(ctx)
+	names := append(slices.Clone(groupNames), successorName)
+	ctx, in, err := a.beginOrder(ctx, names...)
 	if err != nil {
 		return err
 	}
-	known := a.knownGroups(in.groups, append(groupNames, successorName))
+	known := a.knownGroups(in.groups, names)
 	groups, err := resolveGroups(groupNames, known)
 	if err != nil {
 		return err
 	}
 	successors, err := resolveGroups([]string{successorName}, known)
+	successor, err := one("--with", successors, err)
 	if err != nil {
 		return err
 	}
-	successor := successors[0]
 	if cancel {
 		return a.cancelMove(ctx, in, groups, successor)
 	}
@@ -37,7 +41,7 @@ func (a *app) move(ctx context.Context, groupNames []string, successorName strin
 		}
 	}
 	said := fmt.Sprintf("moving the pods of %s to %s", joinGroups(groups, ", "), successor)
-	return a.give(ctx, in, orderResult{Order: "replace", Groups: groups, With: successor}, []string{said}, setSuccessor(groups, successor))
+	return a.give(ctx, in, orderResult{Order: "replace", Groups: groups, With: successor}, []string{said}, in.setSuccessor(groups, successor))
 }
 
 func (a *app) cancelMove(ctx context.Context, in installation, groups []cloud.GroupID, successor cloud.GroupID) error {
@@ -50,13 +54,17 @@ func (a *app) cancelMove(ctx context.Context, in installation, groups []cloud.Gr
 		}
 	}
 	said := "no longer moving the pods of " + joinGroups(groups, ", ")
-	return a.give(ctx, in, orderResult{Order: "cancel-replace", Groups: groups, With: successor}, []string{said}, setSuccessor(groups, ""))
+	return a.give(ctx, in, orderResult{Order: "cancel-replace", Groups: groups, With: successor}, []string{said}, in.setSuccessor(groups, ""))
 }
 
-func setSuccessor(groups []cloud.GroupID, successor cloud.GroupID) func(*orders.Orders) {
+// setSuccessor ties a move to the group that the service has published, or else to any that exists by now.
+func (in installation) setSuccessor(groups []cloud.GroupID, successor cloud.GroupID) func(*orders.Orders) {
 	return func(o *orders.Orders) {
 		for _, group := range groups {
-			o.Change(group, func(order *orders.Order) { order.ReplaceWith = successor })
+			created := lo.CoalesceOrEmpty(groupOf(in.groups, group).Created, time.Now().UTC())
+			o.Change(group, func(order *orders.Order) {
+				order.ReplaceWith, order.CreatedBy = successor, lo.Ternary(successor == "", time.Time{}, created)
+			})
 		}
 	}
 }
@@ -72,7 +80,7 @@ func (in installation) moves() map[cloud.GroupID]cloud.GroupID {
 	for group, order := range in.orders.Groups {
 		shown := groupOf(in.groups, group)
 		gone := len(in.groups) > 0 && (shown.ID == "" || shown.Reason.Code == reason.GroupMissing)
-		if order.ReplaceWith != "" && !gone {
+		if order.Successor(shown.Created) != "" && !gone {
 			all[group] = order.ReplaceWith
 		}
 	}
@@ -108,14 +116,14 @@ func (in installation) checkMove(old, successor cloud.GroupID) error {
 	case old == successor:
 		return usageError("%s cannot be its own successor; to replace its nodes, leave --with out", old)
 	case next == old:
-		return usageError("%s is being replaced with %s, so this would be a cycle; first run zoneroller replace --group %[1]s --cancel", successor, old)
+		return usageError("%s is being replaced with %s, so this would be a cycle; first run zoneroller replace --group %s --cancel", successor, old, text.Quote(successor))
 	case next != "":
 		return usageError("%s is itself being replaced with %s; name that as the successor, or cancel that move", successor, next)
 	}
 	for _, earlier := range slices.Sorted(maps.Keys(m)) {
 		shown := groupOf(in.groups, earlier)
-		if over := shown.State == status.UpToDate && len(shown.Zones) == 0; m[earlier] == old && !over {
-			return usageError("%s is the successor of %s; first run zoneroller replace --group %[2]s --cancel", old, earlier)
+		if over := shown.Outdated == 0 && len(shown.Zones) == 0 && shown.Revision != "" && !shown.Owes; m[earlier] == old && !over {
+			return usageError("%s is the successor of %s; first run zoneroller replace --group %s --cancel", old, earlier, text.Quote(earlier))
 		}
 	}
 	return nil

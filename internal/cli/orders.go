@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -13,6 +14,8 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
+	"zoneroller/internal/reason"
+	"zoneroller/internal/text"
 )
 
 // orderResult is what every command that gives an order prints.
@@ -52,7 +55,7 @@ func (a *app) modeCommand(verb, done string, mode orders.Mode, short, long strin
 			if all == (len(splitNames(names)) > 0) {
 				return usageError("name the groups to %s, or give --all, but not both", verb)
 			}
-			ctx, in, err := a.beginOrder(cmd.Context())
+			ctx, in, err := a.beginOrder(cmd.Context(), names...)
 			if err != nil {
 				return err
 			}
@@ -87,16 +90,25 @@ func (a *app) forceFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.force, "force", false, "store the order even if the service is not known to cover what it names")
 }
 
-// beginOrder connects, and refuses a namespace that is evidently the wrong one.
-func (a *app) beginOrder(ctx context.Context) (context.Context, installation, error) {
+// beginOrder is approach for a command that gives an order, which an earlier release would take for a reason to stop.
+func (a *app) beginOrder(ctx context.Context, names ...string) (context.Context, installation, error) {
+	ctx, in, err := a.approach(ctx, names)
+	if err == nil && in.olderService() && !a.force {
+		err = usageError("the service in %s is of an earlier release, and would not understand this order; "+
+			"upgrade it first, or use that release's command", in.namespace)
+	}
+	return ctx, in, err
+}
+
+// approach connects, learns of the groups or nodes that are named, and refuses a namespace that is evidently the wrong one.
+func (a *app) approach(ctx context.Context, names []string) (context.Context, installation, error) {
 	ctx, err := a.connectCluster(ctx)
 	if err != nil {
 		return ctx, installation{}, err
 	}
 	in, err := a.readInstallation(ctx)
-	if err == nil && in.leaseless() && len(in.groups) == 0 {
-		// Such a service publishes no group until it has something to say, or is asked.
-		in.groups, _, err = a.refresh(ctx, nil, probeFor)
+	if _, unknown := resolveGroups(names, in.groups); err == nil && in.leaseless() && (len(in.groups) == 0 || unknown != nil) {
+		in.groups, err = a.complete(ctx, in.groups)
 	}
 	if err != nil || in.hasService() || a.force {
 		return ctx, in, err
@@ -107,6 +119,23 @@ func (a *app) beginOrder(ctx context.Context) (context.Context, installation, er
 			in.namespace, others[0].namespace)
 	}
 	return ctx, in, requireUnclaimed(idsOf(in.groups), others)
+}
+
+// requireRolled refuses an order to replace nodes that the service would never follow.
+func (in installation) requireRolled(groups []cloud.GroupID, nodes nodeList) error {
+	for _, g := range in.groups {
+		if !slices.Contains(groups, g.ID) && len(nodes.membersOf(g)) == 0 {
+			continue
+		}
+		switch code := g.Reason.Code; {
+		case g.OnlyByOrder && g.ReplaceWith == "":
+			return usageError("%s is a managed node group, whose nodes EKS replaces; update it through EKS, "+
+				"or move its pods with zoneroller replace --group %s --with GROUP", g.Title(), text.Quote(g.ID))
+		case code == reason.GroupMissing, code == reason.GroupDropped, code == reason.ManagedElsewhere && !g.Updating:
+			return usageError("%s", g.Reason)
+		}
+	}
+	return nil
 }
 
 // give stores an order with its line in the log, and warns if nobody is there to follow it.
@@ -123,12 +152,12 @@ func (a *app) give(ctx context.Context, in installation, result orderResult, sai
 		return fmt.Errorf("%s: %w", result.Order, err)
 	}
 	if alive, err := a.runs(ctx, in); err == nil && !alive {
-		a.log.Warn().Msgf("the order is stored, but no leader is alive in namespace %s to follow it; it holds once one runs there", a.settings.Namespace)
+		a.log.Warn().Msgf("the order is stored, but zoneroller is not running in namespace %s; it is followed once it does", a.settings.Namespace)
 	}
 	return a.print(result, func(p *page) { lo.ForEach(said, func(line string, _ int) { p.line("%s", line) }) })
 }
 
-// user is who the API server takes the caller for. One older than 1.28 cannot say.
+// user is who the API server takes the caller for, if it says.
 func (a *app) user(ctx context.Context) string {
 	review, err := a.kube.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil || review.Status.UserInfo.Username == "" {

@@ -40,11 +40,16 @@ var (
 	lasting = []reason.Code{
 		reason.Paused, reason.Aborted, reason.NeedsApproval, reason.MisspeltSetting, reason.BadOverride, reason.BadOrder,
 		reason.GroupMissing, reason.JournalTooNew, reason.ManagedElsewhere, reason.ProcessSuspended, reason.DriftBudgetOpen,
-		reason.StaticPool, reason.ForeignGroup, reason.OtherInstallation,
+		reason.StaticPool, reason.WindowTooShort, reason.ForeignGroup, reason.OtherInstallation,
 		reason.LocalData, reason.LocalVolume, reason.NoController, reason.DaemonSetPod, reason.DoNotDisrupt, reason.TwoBudgets,
 		reason.NoDestination, reason.AtMaximum, reason.AtMinimum, reason.ZoneNotAllowed, reason.DrainTimeout, reason.Standby, reason.BadMarks,
 	}
 )
+
+// settled reports whether it is known that no node of the group has to go. Every exit code of 0 rests on it.
+func settled(g status.Group) bool {
+	return g.Outdated == 0 && g.State != status.Halted && !g.Updating && !g.Doubt.Holds() && !slices.Contains(failures, g.Reason.Code)
+}
 
 func outlookOf(g status.Group, all []status.Group) outlook {
 	mayPass := func(why reason.Reason) bool { return !slices.Contains(lasting, why.Code) }
@@ -53,14 +58,14 @@ func outlookOf(g status.Group, all []status.Group) outlook {
 		return going
 	case g.Owes:
 		return owing
-	case g.State == status.Halted:
-		return stuck
-	case g.Outdated == 0 && !slices.Contains(failures, code):
+	case settled(g):
 		return finished
+	case g.State == status.Halted, g.Doubt.Holds():
+		return stuck
 	case code == reason.LowerPriority:
 		ahead := lo.Filter(all, func(other status.Group, _ int) bool { return other.Controls.Priority > g.Controls.Priority })
 		return cmp.Or(outlookOfAll(ahead, all), going)
-	case slices.Contains(scheduled, code):
+	case slices.Contains(scheduled, code), g.Updating && (code == reason.ManagedElsewhere || g.Outdated == 0):
 		return going
 	case mayPass(g.Reason), g.State == status.Blocked && slices.ContainsFunc(g.Nodes, func(n status.Node) bool { return mayPass(n.Reason) }):
 		return retrying
@@ -114,10 +119,12 @@ func verdictOn(groups []status.Group) error {
 	for _, g := range groups {
 		switch {
 		case outlookOf(g, groups) == finished:
+		case g.Doubt.Holds() && g.State != status.Halted:
+			lines = append(lines, fmt.Errorf("%s cannot be rolled as it is set up: %s", g.Title(), g.Doubt))
 		case g.Reason.Holds():
-			lines = append(lines, fmt.Errorf("%s is %s: %s", g.ID, g.State, g.Reason))
+			lines = append(lines, fmt.Errorf("%s is %s: %s", g.Title(), g.State.Words(), g.Reason))
 		default:
-			lines = append(lines, fmt.Errorf("%s has not got back all that was borrowed or changed", g.ID))
+			lines = append(lines, fmt.Errorf("%s has not got back all that was borrowed or changed", g.Title()))
 		}
 		if slices.Contains(failures, g.Reason.Code) {
 			code = exitFailed

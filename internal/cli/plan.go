@@ -20,8 +20,10 @@ import (
 	"zoneroller/roller/planner"
 )
 
-// planLimit ends a plan whose informers cannot fill, for want of a permission for instance.
+// planLimit ends a plan whose informers cannot fill.
 const planLimit = 3 * time.Minute
+
+var errPlanWith = usageError("--with takes one group, and needs one to move from, as in: zoneroller plan blue --with green")
 
 type planResult struct {
 	Groups   []status.Group `json:"groups"`
@@ -53,16 +55,17 @@ func (a *app) planCommand() *cobra.Command {
 the stateful pods that will restart, the data that will be discarded, and every blocker with its fix.
 It starts from the service's settings, which ROLLER_* variables and flags override.
 ` + exitCodes + `
-  3  with --strict or --fail-on: a node is blocked, a group is halted or held, or there is a warning`,
+  3  with --strict or --fail-on: a node is blocked, an order is bad, a group is halted, held or not zoneroller's
+     to roll, or there is a warning`,
 		Example: `  zoneroller plan general database
   zoneroller plan --assume-outdated --by workload --fail-on warning
   zoneroller plan blue --with green
   zoneroller plan --asg-tags team=platform -o json`,
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			question.groups = splitNames(append(question.groups, names...))
-			if cmd.Flags().Changed("with") && (len(question.groups) != 1 || len(splitNames([]string{question.with})) != 1) {
-				return usageError("--with takes one group, and needs one to move from, as in: zoneroller plan blue --with green")
+			question.groups = append(question.groups, names...)
+			if question.with != "" && len(question.groups) == 0 {
+				return errPlanWith
 			}
 			if strict && failOn.is("none") {
 				failOn.value = "blocker"
@@ -114,7 +117,7 @@ func (a *app) plan(ctx context.Context, question planQuestion) (planResult, erro
 	if successor != "" {
 		asked.Orders = func(o *orders.Orders) {
 			before.orders.Groups = maps.Clone(o.Groups)
-			setSuccessor(chosen, successor)(o)
+			before.setSuccessor(chosen, successor)(o)
 		}
 	}
 	plan, err := r.Preview(ctx, asked)
@@ -130,8 +133,7 @@ func (a *app) plan(ctx context.Context, question planQuestion) (planResult, erro
 	for _, g := range plan.Groups {
 		// The service may roll groups that were not asked about here.
 		if g.Selected && (len(chosen) == 0 || slices.Contains(chosen, g.ID) || g.ID == successor && unread(g.Status)) {
-			g.Status.Members = nil
-			result.Groups = append(result.Groups, g.Status)
+			result.Groups = append(result.Groups, forPeople(g.Status))
 		}
 	}
 	for _, finding := range plan.Stranded {
@@ -142,7 +144,7 @@ func (a *app) plan(ctx context.Context, question planQuestion) (planResult, erro
 
 // warnOfOtherSettings keeps a plan from being taken for that of a service in another namespace.
 func (a *app) warnOfOtherSettings(ctx context.Context) {
-	if a.adopted || a.localSettings {
+	if a.service != nil || a.localSettings {
 		return
 	}
 	if other, found := lo.Find(a.elsewhere(ctx), installation.hasService); found {
@@ -152,8 +154,8 @@ func (a *app) warnOfOtherSettings(ctx context.Context) {
 
 // selectForPlan keeps the groups that the settings select, since their priorities and limits bear on the named ones.
 func (a *app) selectForPlan(ctx context.Context, question planQuestion) (chosen []cloud.GroupID, successor cloud.GroupID, err error) {
-	if len(question.groups) == 0 {
-		return nil, "", a.requireGroups()
+	if err := a.requireGroups(); len(question.groups) == 0 && (err != nil || len(a.service.Loosening()) == 0) {
+		return nil, "", err
 	}
 	selected, err := a.readSelected(ctx)
 	if err != nil {
@@ -162,10 +164,14 @@ func (a *app) selectForPlan(ctx context.Context, question planQuestion) (chosen 
 	chosen, errChosen := a.narrowTo(question.groups, selected)
 	with, errWith := findNamed([]string{question.with}, selected)
 	a.selectAlso(slices.Concat(chosen, with), selected)
-	if len(with) > 0 {
-		successor = with[0]
+	if err := cmp.Or(errChosen, errWith); err != nil {
+		return nil, "", err
 	}
-	return chosen, successor, cmp.Or(errChosen, errWith)
+	if len(with) > 0 && (len(with) > 1 || len(chosen) > 1) {
+		return nil, "", errPlanWith
+	}
+	a.adoptLoosening(ctx, lo.CoalesceSliceOrEmpty(slices.Concat(chosen, with), idsRead(selected)))
+	return chosen, lo.FirstOrEmpty(with), nil
 }
 
 func (r planResult) verdict(failOn *choice) error {
@@ -179,6 +185,8 @@ func (r planResult) verdict(failOn *choice) error {
 		return nil
 	case len(r.Groups) == 0:
 		return usageError("no group matches the settings, so nothing was checked")
+	case slices.ContainsFunc(r.Groups, func(g status.Group) bool { return slices.Contains(failures, g.Reason.Code) }):
+		return errors.New("not every group could be planned")
 	case slices.ContainsFunc(r.Groups, isHeldUp):
 		return exitError{errors.New("not every outdated node could be replaced"), exitBlocked}
 	case failOn.is("warning") && slices.ContainsFunc(r.Groups, warnsOfWorkloads):
@@ -192,7 +200,7 @@ func unread(g status.Group) bool {
 }
 
 func isHeldUp(g status.Group) bool {
-	return g.Outdated > 0 && g.Reason.Holds() || slices.ContainsFunc(g.Nodes, isBlocked)
+	return !settled(g) && (g.Reason.Holds() && g.State != status.Rolling || g.Doubt.Holds()) || slices.ContainsFunc(g.Nodes, isBlocked)
 }
 
 func warnsOfWorkloads(g status.Group) bool {

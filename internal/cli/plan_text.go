@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,13 +44,19 @@ func writeSummary(p *page, g status.Group) {
 	blocked := lo.CountBy(g.Nodes, isBlocked)
 	switch {
 	case g.Revision == "" && len(g.Zones) == 0:
-		p.styled(bold, "%s", g.ID)
+		p.styled(bold, "%s", g.Title())
+	case settled(g):
+		p.styled(bold, "%s", doneLine(g))
 	case g.Outdated == 0:
-		p.styled(bold, "%s is up to date at %s", g.ID, g.Revision)
+		p.styled(bold, "%s is at %s", g.Title(), g.Revision)
+	case g.State == status.NotRolled && len(g.Nodes) == 0:
+		p.styled(bold, "%s: %d outdated; --assume-outdated shows whether its pods could move", g.Title(), g.Outdated)
+	case g.OnlyByOrder && g.ReplaceWith == "":
+		p.styled(bold, "%s: %d outdated, %d blocked; EKS rolls it, so this is for a move to like nodes or a removal", g.Title(), g.Outdated, blocked)
 	case g.ReplaceWith != "":
-		p.styled(bold, "%s: %d outdated, %d blocked, moving to %s", g.ID, g.Outdated, blocked, g.ReplaceWith)
+		p.styled(bold, "%s: %d outdated, %d blocked, moving to %s", g.Title(), g.Outdated, blocked, g.ReplaceWith)
 	default:
-		p.styled(bold, "%s: %d outdated, %d blocked, rolling to %s", g.ID, g.Outdated, blocked, g.Revision)
+		p.styled(bold, "%s: %d outdated, %d blocked, rolling to %s", g.Title(), g.Outdated, blocked, g.Revision)
 	}
 	if g.Outdated > 0 {
 		writeChanges(p, g)
@@ -121,9 +128,16 @@ func writeGroupReasons(p *page, g status.Group) {
 	switch g.State {
 	case status.Halted:
 		p.reason(red, string(g.State), g.Reason)
-	case status.Waiting:
-		p.reason(yellow, string(g.State), g.Reason)
+	case status.Waiting, status.NotRolled:
+		p.reason(yellow, g.State.Words(), g.Reason)
+	case status.Rolling:
+		if g.Reason.Holds() {
+			p.reason("", "waiting", g.Reason)
+		}
 	default:
+	}
+	if g.Doubt.Holds() && g.Doubt.Message != g.Reason.Message && !slices.Contains(g.Warnings, g.Doubt) {
+		p.reason(yellow, "also", g.Doubt)
 	}
 	for _, why := range g.Warnings {
 		p.reason(yellow, "warning", why)

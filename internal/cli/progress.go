@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/samber/lo"
 	"golang.org/x/term"
@@ -31,9 +33,9 @@ func (a *app) startProgress() *progress {
 	}
 	p := &progress{out: a.Stdout, colours: a.colours(a.Stdout)}
 	if screen, ok := a.Stdout.(*os.File); ok && isTerminal(screen) && a.Env["TERM"] != "dumb" {
-		p.frame = &frame{screen: screen, rows: func() int {
-			_, rows, _ := term.GetSize(int(screen.Fd())) // zero when it is unknown
-			return rows
+		p.frame = &frame{screen: screen, size: func() (columns, rows int) {
+			columns, rows, _ = term.GetSize(int(screen.Fd())) // zero when it is unknown
+			return columns, rows
 		}}
 		if log, ok := a.Stderr.(*os.File); ok && isTerminal(log) {
 			a.Stderr = aboveFrame{log, p.frame}
@@ -70,11 +72,11 @@ func (p *progress) clear() {
 
 // progressLines leave the end of a roll to the command's result.
 func progressLines(g status.Group) (lines []string) {
-	if total := g.Replaced + g.Outdated; total > 0 {
-		lines = append(lines, fmt.Sprintf("%s: %d/%d replaced, for %s", g.ID, g.Replaced, total, lo.CoalesceOrEmpty(string(g.ReplaceWith), string(g.Revision))))
+	if total := g.Replaced + g.Outdated; total > 0 && g.State != status.NotRolled {
+		lines = append(lines, fmt.Sprintf("%s: %d/%d replaced, for %s", g.Title(), g.Replaced, total, lo.CoalesceOrEmpty(string(g.ReplaceWith), string(g.Revision))))
 	}
-	if g.State == status.Waiting || g.State == status.Halted {
-		lines = append(lines, fmt.Sprintf("%s is %s: %s", g.ID, g.State, g.Reason))
+	if g.State.Held() || g.State == status.Halted {
+		lines = append(lines, fmt.Sprintf("%s is %s: %s", g.Title(), g.State.Words(), g.Reason))
 	}
 	for _, node := range g.Nodes {
 		if node.Reason.Remedy != "" && node.Reason != g.Reason {
@@ -87,7 +89,7 @@ func progressLines(g status.Group) (lines []string) {
 // frame is text at the foot of a terminal.
 type frame struct {
 	screen io.Writer
-	rows   func() int
+	size   func() (columns, rows int)
 
 	mu    sync.Mutex
 	lines []string
@@ -103,11 +105,33 @@ func (f *frame) draw(text string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	erase := f.erase()
-	f.lines = slices.Collect(strings.Lines(text))
-	if rows := f.rows(); rows > 0 {
+	columns, rows := f.size()
+	f.lines = lo.FlatMap(slices.Collect(strings.Lines(text)), func(line string, _ int) []string { return fold(line, columns) })
+	if rows > 0 {
 		f.lines = lo.Slice(f.lines, 0, rows-1)
 	}
 	_, _ = io.WriteString(f.screen, erase+f.paint())
+}
+
+var colourCode = regexp.MustCompile("\x1b\\[[0-9]*m")
+
+// fold breaks a line between words, so that the end of it is not lost beyond the screen's edge.
+func fold(line string, columns int) (rows []string) {
+	const indent = "      "
+	if columns < 4*len(indent) {
+		return []string{line}
+	}
+	for {
+		runes := []rune(line)
+		edge := columns
+		if utf8.RuneCountInString(colourCode.ReplaceAllString(line, "")) <= columns+len("\n") {
+			return append(rows, line)
+		}
+		if space := lo.LastIndexOf(runes[:edge+1], ' '); space > edge/2 {
+			edge = space
+		}
+		rows, line = append(rows, string(runes[:edge])+"\n"), indent+strings.TrimLeft(string(runes[edge:]), " ")
+	}
 }
 
 func (f *frame) erase() string {

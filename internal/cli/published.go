@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -16,15 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"zoneroller/cloud"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
+	"zoneroller/internal/text"
 )
 
-// The ConfigMap in which the leader publishes its settings, and its one key.
-const (
-	settingsName = "zoneroller-settings"
-	settingsKey  = "settings"
-)
+// settingsName is the ConfigMap in which the leader publishes its settings.
+const settingsName = "zoneroller-settings"
 
 const republishAfter = time.Minute
 
@@ -46,14 +45,14 @@ func (a *app) publishSettings(ctx context.Context) {
 
 // writeSettings reads first, so that a role which could create the ConfigMap but never update it leaves none to go stale.
 func (a *app) writeSettings(ctx context.Context) error {
-	text := string(lo.Must(json.MarshalIndent(settings.Publish(a.Env), "", "  ")))
+	data := settings.Publish(a.Env).Encode()
 	object, err := a.configMaps().Get(ctx, settingsName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: settingsName}, Data: map[string]string{settingsKey: text}}
+		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: settingsName}, Data: data}
 		_, err = a.configMaps().Create(ctx, object, metav1.CreateOptions{})
-	case err == nil && object.Data[settingsKey] != text:
-		object.Data = map[string]string{settingsKey: text}
+	case err == nil && !maps.Equal(object.Data, data):
+		object.Data = data
 		_, err = a.configMaps().Update(ctx, object, metav1.UpdateOptions{})
 	}
 	return err
@@ -76,7 +75,7 @@ func (a *app) serviceSettings(ctx context.Context) (published settings.Published
 		return nil, nil
 	}
 	if err == nil {
-		err = json.Unmarshal([]byte(object.Data[settingsKey]), &published)
+		published, err = settings.DecodePublished(object.Data)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the service's settings in ConfigMap %s: %w", settingsName, err)
@@ -120,15 +119,16 @@ func (a *app) connectLikeService(ctx context.Context) error {
 	return a.adopt(published)
 }
 
+// adopt leaves out the service's loosening settings, until it is known which groups they would apply to.
 func (a *app) adopt(published settings.Published) error {
 	_, told, _ := settings.Parse(a.Env)
-	merged, lacking := published.Under(a.Env)
+	merged, lacking := lo.OmitByKeys(published, published.Loosening()).Under(a.Env)
 	parsed, warnings, err := settings.Parse(merged)
 	if err != nil {
 		return usageError("%w\nthese include the service's settings, which --local-settings leaves out", err)
 	}
 	parsed.Namespace = a.settings.Namespace
-	a.settings, a.lackingGates, a.adopted = parsed, lacking, true
+	a.settings, a.lackingGates, a.service = parsed, lacking, published
 	a.log.Info().Msgf("starting from the settings of the service in %s", parsed.Namespace)
 	for _, warning := range warnings {
 		if !slices.Contains(told, warning) {
@@ -136,6 +136,46 @@ func (a *app) adopt(published settings.Published) error {
 		}
 	}
 	return nil
+}
+
+// adoptLoosening adds the service's loosening settings, if every one of the groups is one that it selects.
+func (a *app) adoptLoosening(ctx context.Context, groups []cloud.GroupID) {
+	names := lo.Filter(a.service.Loosening(), func(name string, _ int) bool { return strings.TrimSpace(a.Env[name]) == "" })
+	if len(names) == 0 {
+		return
+	}
+	listed := strings.Join(lo.Map(names, func(name string, _ int) string { return name + "=" + text.Quote(a.service[name]) }), " ")
+	if others := a.notOfService(ctx, groups); len(others) > 0 {
+		a.log.Warn().Msgf("not using the service's %s, because it does not select %s; set that yourself if you mean it", listed, joinGroups(others, ", "))
+		return
+	}
+	merged, _ := a.service.Under(a.Env)
+	looser, _, err := settings.Parse(merged)
+	if err != nil {
+		a.log.Warn().Msgf("not using the service's %s: %v", listed, err)
+		return
+	}
+	looser.Namespace, looser.ASG, looser.ASGTags, looser.NodePools = a.settings.Namespace, a.settings.ASG, a.settings.ASGTags, a.settings.NodePools
+	a.settings = looser
+	a.log.Warn().Msgf("using the service's %s", listed)
+}
+
+// notOfService returns those of the groups that the service is not known to select.
+func (a *app) notOfService(ctx context.Context, groups []cloud.GroupID) []cloud.GroupID {
+	theirs, _, _ := settings.Parse(lo.PickByKeys(a.service, []string{"ROLLER_ASG", "ROLLER_ASG_TAGS", "ROLLER_NODEPOOLS"})) // if bad, they select nothing
+	others := lo.Reject(groups, func(id cloud.GroupID, _ int) bool {
+		if id.Kind() == cloud.NodePool {
+			return lo.Some(theirs.NodePools, []string{"*", id.Name()})
+		}
+		return slices.Contains(theirs.ASG, id.Name())
+	})
+	if len(others) == 0 || len(theirs.ASGTags) == 0 {
+		return others
+	}
+	service := *a
+	service.settings.ASG, service.settings.ASGTags, service.settings.NodePools = nil, theirs.ASGTags, nil
+	tagged, _ := service.readSelected(ctx) // none, if that fails
+	return lo.Without(others, lo.FilterMap(tagged, func(g cloud.Group, _ int) (cloud.GroupID, bool) { return g.ID, g.Selected })...)
 }
 
 // gatesNote is empty unless the service has gates that this command cannot check.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,10 +9,9 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
+	"k8s.io/apimachinery/pkg/types"
 
+	"zoneroller/cloud"
 	"zoneroller/internal/orders"
 )
 
@@ -31,7 +31,7 @@ func (a *app) removeCommand() *cobra.Command {
 		Long: `Has the service drain and terminate nodes, and lower their group by as much. A node with a pod that would fit
 nowhere else is blocked, and the others go. A node is named by its name or its instance ID.
 
---count picks the emptiest nodes that keep the zones even, and a node in each zone that has a volume.
+--count has the service pick the emptiest nodes that keep the zones even, and a node in each zone that has a volume.
 Nodes that are already to be removed count towards it. The command returns once the order is stored.`,
 		Example: `  zoneroller remove ip-10-0-1-23.us-east-2.compute.internal
   zoneroller remove --group general --count 2
@@ -39,12 +39,12 @@ Nodes that are already to be removed count towards it. The command returns once 
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			asked.nodes = splitNames(names)
-			switch groups, counted := len(splitNames([]string{asked.group})), cmd.Flags().Changed("count"); {
-			case (len(asked.nodes) > 0) == (groups > 0) || groups > 1:
+			switch grouped := asked.group != ""; {
+			case (len(asked.nodes) > 0) == grouped:
 				return usageError("name the nodes to remove, or give one --group, but not both")
-			case counted && groups == 0:
+			case cmd.Flags().Changed("count") && !grouped:
 				return usageError("--count goes with --group")
-			case groups > 0 && !asked.cancel && asked.count < 1:
+			case grouped && !asked.cancel && asked.count < 1:
 				return usageError("--group needs a --count of 1 or more")
 			}
 			return a.remove(cmd.Context(), asked)
@@ -59,7 +59,7 @@ Nodes that are already to be removed count towards it. The command returns once 
 }
 
 func (a *app) remove(ctx context.Context, asked removal) error {
-	ctx, in, err := a.beginOrder(ctx)
+	ctx, in, err := a.beginOrder(ctx, append(asked.nodes, asked.group)...)
 	if err != nil {
 		return err
 	}
@@ -91,11 +91,11 @@ func (a *app) nodesToRemove(ctx context.Context, in installation, all nodeList, 
 		return in.resolveNodes(all, asked.nodes)
 	}
 	groups, err := resolveGroups([]string{asked.group}, in.groups)
-	if err != nil {
+	if _, err := one("--group", groups, err); err != nil {
 		return nil, err
 	}
 	members := all.membersOf(groupOf(in.groups, groups[0]))
-	going, staying := lo.FilterReject(members, func(node *corev1.Node, _ int) bool { return in.orders.Remove[node.UID] != "" })
+	going := lo.Filter(members, func(node *corev1.Node, _ int) bool { return in.orders.Remove[node.UID] != "" })
 	switch {
 	case asked.cancel && len(going) == 0:
 		return nil, usageError("no node of %s is to be removed", groups[0])
@@ -106,11 +106,11 @@ func (a *app) nodesToRemove(ctx context.Context, in installation, all nodeList, 
 	case asked.count > len(members):
 		return nil, usageError("%s has only %s", groups[0], count(len(members), "node"))
 	}
-	candidates, err := a.weigh(ctx, staying)
+	names, err := a.pick(ctx, in, groups[0], asked.count-len(going))
 	if err != nil {
 		return nil, err
 	}
-	picked := pickEmptiest(candidates, asked.count-len(going))
+	picked := lo.Compact(lo.Map(names, func(name types.NodeName, _ int) *corev1.Node { return all.find(string(name)) }))
 	if found := len(going) + len(picked); found < asked.count {
 		return nil, usageError("only %s of %s can go while each zone that has a volume keeps one; to remove others, name them",
 			count(found, "node"), groups[0])
@@ -118,21 +118,23 @@ func (a *app) nodesToRemove(ctx context.Context, in installation, all nodeList, 
 	return append(going, picked...), nil
 }
 
-// weigh reads the pods a page at a time, since it needs only their sums.
-func (a *app) weigh(ctx context.Context, nodes nodeList) ([]*candidate, error) {
-	candidates := lo.Map(nodes, func(node *corev1.Node, _ int) *candidate { return newCandidate(node) })
-	byName := lo.KeyBy(candidates, func(c *candidate) string { return c.node.Name })
-	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return a.kube.CoreV1().Pods("").List(ctx, options)
-	})
-	err := pods.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		if pod := object.(*corev1.Pod); byName[pod.Spec.NodeName] != nil {
-			byName[pod.Spec.NodeName].add(pod)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read the pods: %w", err)
+// pick asks the service, which can see the pods.
+func (a *app) pick(ctx context.Context, in installation, group cloud.GroupID, count int) ([]types.NodeName, error) {
+	askFor := func(count int) error {
+		return orders.Give(ctx, a.configMaps(), func(o *orders.Orders) { o.Change(group, func(order *orders.Order) { order.Pick = count }) })
 	}
-	return candidates, nil
+	if err := askFor(count); err != nil {
+		return nil, fmt.Errorf("ask the service for the emptiest nodes: %w", err)
+	}
+	groups, fresh, err := a.refresh(ctx, in.groups, answerWithin)
+	shown := groupOf(groups, group)
+	switch err := cmp.Or(err, askFor(0)); {
+	case err != nil:
+		return nil, err
+	case !fresh:
+		return nil, fmt.Errorf("no service in namespace %s has answered which nodes are the emptiest; name the nodes to remove", in.namespace)
+	case shown.Revision == "":
+		return nil, fmt.Errorf("the nodes of %s are unknown: %s", group, shown.Reason)
+	}
+	return lo.Slice(shown.Emptiest, 0, count), nil
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,16 +33,15 @@ With --with, every node of the group goes, and its pods move to the other group,
   zoneroller replace --group blue --cancel`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			names, groups = splitNames(names), splitNames(groups)
-			switch successors := splitNames([]string{with}); {
+			switch {
 			case !cmd.Flags().Changed("with") && len(names)+len(groups) == 0:
 				return usageError("name the nodes to replace, or give --group")
 			case !cmd.Flags().Changed("with"):
 				return a.replace(cmd.Context(), names, groups, cancel)
-			case len(names) > 0 || len(groups) == 0 || len(successors) != 1:
+			case len(names) > 0 || len(groups) == 0:
 				return usageError("--with takes one group, and goes with --group, not with nodes")
 			default:
-				return a.move(cmd.Context(), groups, successors[0], cancel)
+				return a.move(cmd.Context(), groups, with, cancel)
 			}
 		},
 	}
@@ -54,7 +55,7 @@ With --with, every node of the group goes, and its pods move to the other group,
 }
 
 func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bool) error {
-	ctx, in, err := a.beginOrder(ctx)
+	ctx, in, err := a.beginOrder(ctx, slices.Concat(names, groupNames)...)
 	if err != nil {
 		return err
 	}
@@ -82,11 +83,13 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 		return a.give(ctx, in, result, []string{"no longer replacing " + subjects}, func(o *orders.Orders) {
 			o.Replace = all.amend(o.Replace, nodes, false)
 			for _, group := range groups {
-				o.Change(group, func(order *orders.Order) { order.ReplaceThrough, order.ReplaceWith = time.Time{}, "" })
+				o.Change(group, func(order *orders.Order) {
+					order.ReplaceThrough, order.ReplaceWith, order.CreatedBy = time.Time{}, "", time.Time{}
+				})
 			}
 		})
 	}
-	if err := a.requireManaged(nodes, in.groups); err != nil {
+	if err := cmp.Or(a.requireManaged(nodes, in.groups), in.requireRolled(groups, nodes)); err != nil {
 		return err
 	}
 	// The newest node's birth is "now" by the API server's clock, which a laptop's may not match.

@@ -42,7 +42,7 @@ the same command then continues, and "zoneroller cleanup" undoes the steps in fl
 			}
 			ctx, cancel := withTimeout(cmd.Context(), limit)
 			defer cancel()
-			return a.roll(ctx, splitNames(names))
+			return a.roll(ctx, names)
 		},
 	}
 	cmd.Flags().DurationVar(&limit, "timeout", 0, "stop after this long, as Ctrl-C does (default: no limit)")
@@ -63,6 +63,7 @@ func (a *app) roll(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
+	a.adoptLoosening(ctx, idsRead(groups))
 	if run.config, err = a.commandConfig(ctx); err != nil {
 		return err
 	}
@@ -76,9 +77,9 @@ func (a *app) roll(ctx context.Context, names []string) error {
 	case err != nil:
 		return err
 	case run.ended:
-		return a.conclude(run.groups)
+		return a.conclude(run.groups, run.seen)
 	case ctx.Err() == nil:
-		return a.stoppedShort(errors.New("the Lease was lost"))
+		return a.stoppedShort(errors.New("another zoneroller has taken over, or the cluster could not be reached"))
 	}
 	return a.stoppedShort(whyEnded(ctx))
 }
@@ -132,7 +133,7 @@ func (a *app) requireReady(ctx context.Context, groups []cloud.Group) error {
 	if a.kube == nil {
 		return nil
 	}
-	if err := requireUnclaimed(lo.Map(groups, func(g cloud.Group, _ int) cloud.GroupID { return g.ID }), a.elsewhere(ctx)); err != nil {
+	if err := requireUnclaimed(idsRead(groups), a.elsewhere(ctx)); err != nil {
 		return err
 	}
 	in, err := a.readInstallation(ctx)
@@ -201,6 +202,7 @@ type foreground struct {
 	config   roller.Config
 	progress *progress
 	ending   ending
+	seen     witness
 	// order says who ran the command. It is recorded for each group that then rolls.
 	order    history.Entry
 	recorded []cloud.GroupID
@@ -219,6 +221,10 @@ func (f *foreground) lead(ctx context.Context) {
 func (f *foreground) done(plan *planner.Plan) bool {
 	f.groups = lo.FilterMap(plan.Groups, func(g *planner.GroupPlan, _ int) (status.Group, bool) { return g.Status, g.Selected })
 	slices.SortFunc(f.groups, func(a, b status.Group) int { return cmp.Compare(a.ID, b.ID) })
+	if f.seen.before == nil {
+		f.seen.before = f.groups
+	}
+	f.seen.see(f.groups)
 	f.progress.show(f.groups)
 	f.recordOrder()
 	writes := len(plan.Marks)+len(plan.Restores) > 0 || slices.ContainsFunc(plan.Groups, func(g *planner.GroupPlan) bool { return g.Acts() || len(g.Marks) > 0 })

@@ -7,9 +7,9 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/doctor"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
 )
@@ -40,6 +40,11 @@ func (a *app) requireGroups() error {
 func (a *app) readSelected(ctx context.Context) ([]cloud.Group, error) {
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
+	if len(a.settings.NodePools) > 0 { // their informers would wait for a missing right
+		if err := a.requireReads(ctx); err != nil {
+			return nil, err
+		}
+	}
 	config, err := a.rollerConfig(ctx)
 	if err != nil {
 		return nil, err
@@ -55,10 +60,14 @@ func (a *app) readSelected(ctx context.Context) ([]cloud.Group, error) {
 	return all, nil
 }
 
+func idsRead(groups []cloud.Group) []cloud.GroupID {
+	return lo.Map(groups, func(g cloud.Group, _ int) cloud.GroupID { return g.ID })
+}
+
 // findNamed looks for names among the selected groups. Any other is an ID, or else that of an Auto Scaling group.
 func findNamed(names []string, selected []cloud.Group) (ids []cloud.GroupID, err error) {
 	known := lo.Map(selected, func(g cloud.Group, _ int) status.Group { return status.Group{ID: g.ID, Aliases: g.Aliases} })
-	for _, name := range splitNames(names) {
+	for _, name := range namesAmong(names, known) {
 		switch matches := matchGroups(name, known); {
 		case len(matches) > 1:
 			return nil, usageError("%q could be %s", name, joinGroups(matches, " or "))
@@ -106,12 +115,20 @@ func (a *app) commandRoller(ctx context.Context) (*roller.Roller, error) {
 	return roller.New(ctx, config)
 }
 
-// commandConfig wires a roller for a command. Unlike the service, it fails at once if the cluster is out of reach.
+// commandConfig wires a roller for a command. Unlike the service, it fails at once if the cluster cannot be read.
 func (a *app) commandConfig(ctx context.Context) (roller.Config, error) {
-	if a.kube != nil {
-		if _, err := a.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-			return roller.Config{}, fmt.Errorf("read the cluster: %w", err)
-		}
+	if err := a.requireReads(ctx); err != nil {
+		return roller.Config{}, err
 	}
 	return a.rollerConfig(ctx)
+}
+
+func (a *app) requireReads(ctx context.Context) error {
+	if a.kube == nil {
+		return nil
+	}
+	if err := (doctor.Doctor{Settings: a.settings, Kube: a.kube}).RequireReads(ctx); err != nil {
+		return fmt.Errorf("read the cluster: %w", err)
+	}
+	return nil
 }

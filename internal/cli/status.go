@@ -103,10 +103,15 @@ func (a *app) status(ctx context.Context, names []string) (statusResult, error) 
 	return statusResult{Namespace: a.settings.Namespace, Leader: in.leader, Stale: in.stale(), Groups: statusOf(groups, in.orders, in.stale())}, err
 }
 
+// forPeople leaves out what is only for other commands.
+func forPeople(g status.Group) status.Group {
+	g.Version, g.Members, g.Emptiest, g.Answered, g.Created = 0, nil, nil, 0, time.Time{}
+	return g
+}
+
 func statusOf(groups []status.Group, standing orders.Orders, stale bool) []groupStatus {
 	return lo.Map(groups, func(g status.Group, _ int) groupStatus {
-		shown := groupStatus{Group: g}
-		shown.Members, shown.Answered = nil, 0 // these are for other commands
+		shown := groupStatus{Group: forPeople(g)}
 		if mode := standing.For(g.ID).Mode; mode != orders.Run {
 			shown.Order = mode
 		}
@@ -134,17 +139,21 @@ func (r statusResult) write(p *page) {
 	}
 	if r.Stale {
 		p.line("")
-		p.styled(yellow, "No replica holds the Lease, so this may be stale: it is the last word of a zoneroller that does not seem to be running.")
+		p.styled(yellow, "zoneroller does not seem to be running, so this may be stale: it is what it last reported.")
 	}
 }
 
 func (g groupStatus) write(p *page) {
-	colour := map[status.GroupState]style{status.UpToDate: green, status.Rolling: bold, status.Halted: red, status.Blocked: red, status.Waiting: yellow}[g.State]
-	p.styled(colour, "%s  %s  %s", g.ID, g.State, g.Revision)
+	colour := map[status.GroupState]style{
+		status.UpToDate: green, status.Moved: green, status.Rolling: bold, status.Halted: red, status.Blocked: red, status.Waiting: yellow, status.NotRolled: yellow,
+	}[g.State]
+	p.styled(colour, "%s  %s  %s", g.Title(), g.State, g.Revision)
 	if g.ReplaceWith != "" {
-		p.line("  moving to %s", g.ReplaceWith)
+		p.line("  %s to %s", lo.Ternary(g.State == status.Moved, "its pods have moved", "moving"), g.ReplaceWith)
 	}
-	if total := g.Replaced + g.Outdated; total > 0 {
+	if g.State == status.NotRolled {
+		writeChanges(p, g.Group)
+	} else if total := g.Replaced + g.Outdated; total > 0 {
 		done := barWidth * g.Replaced / total
 		full, empty := lo.Ternary(p.colours, "█", "#"), lo.Ternary(p.colours, "░", "-")
 		p.line("  [%s%s] %d/%d replaced%s", strings.Repeat(full, done), strings.Repeat(empty, barWidth-done), g.Replaced, total, g.timeLeft())

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
 	"zoneroller/internal/status"
@@ -31,12 +33,9 @@ It cannot succeed on what the service knew before, nor once that has died.
   zoneroller wait general --revision general:7`,
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			w := &waiter{app: a, names: splitNames(names), revision: strings.TrimSpace(revision)}
-			switch {
-			case limit < 0:
+			w := &waiter{app: a, names: names, revision: strings.TrimSpace(revision)}
+			if limit < 0 {
 				return usageError("--timeout cannot be negative")
-			case cmd.Flags().Changed("revision") && w.revision == "":
-				return usageError("--revision is empty")
 			}
 			ctx, cancel := withTimeout(cmd.Context(), limit)
 			defer cancel()
@@ -55,6 +54,7 @@ type waiter struct {
 	revision string
 	progress *progress
 	ending   ending
+	seen     witness
 
 	// question is the last that was asked. It is confirming if the status before it had reached the end.
 	question   int
@@ -69,9 +69,15 @@ type waiter struct {
 
 func (w *waiter) run(ctx context.Context) error {
 	w.progress = w.startProgress()
-	ctx, in, err := w.beginOrder(ctx)
+	ctx, in, err := w.approach(ctx, w.names)
 	if err != nil {
 		return err
+	}
+	w.seen.before = in.seen
+	for _, g := range in.groups {
+		if successor := in.orders.For(g.ID).Successor(g.Created); successor != "" {
+			w.seen.expectMove(g.ID, successor)
+		}
 	}
 	merged, _ := in.settings.Under(w.Env)
 	if service, _, err := settings.Parse(merged); err == nil {
@@ -89,7 +95,7 @@ func (w *waiter) run(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	return w.conclude(w.groups)
+	return w.conclude(w.groups, w.seen)
 }
 
 func (w *waiter) ask(ctx context.Context, published []status.Group) error {
@@ -101,7 +107,7 @@ func (w *waiter) ask(ctx context.Context, published []status.Group) error {
 }
 
 func (w *waiter) silence() string {
-	return fmt.Sprintf("no service in namespace %s has answered: it is not running, selects no group, or is of release 0.1.0", w.settings.Namespace)
+	return fmt.Sprintf("no service in namespace %s has answered: it is not running, or selects no group", w.settings.Namespace)
 }
 
 // poll takes an end for real only once a second answer repeats it. The first shows that the read was fresh, but
@@ -116,7 +122,7 @@ func (w *waiter) poll(ctx context.Context) (done bool, err error) {
 		if time.Since(w.askedAt) > answerWithin {
 			w.warn(w.silence())
 		}
-		return false, nil
+		return false, w.outlast(ctx, w.askIfForgotten(ctx, all))
 	}
 	refusal := unknown
 	ended := unknown != nil
@@ -137,6 +143,7 @@ func (w *waiter) poll(ctx context.Context) (done bool, err error) {
 
 func (w *waiter) judge(groups, all []status.Group) (ended bool, refusal error) {
 	w.groups = groups
+	w.seen.see(groups)
 	w.progress.show(groups)
 	for _, g := range w.expectedAtRevision(groups) {
 		switch {
@@ -166,6 +173,18 @@ func (w *waiter) expectedAtRevision(groups []status.Group) []status.Group {
 	return lo.Ternary(len(w.names) == 0 && len(having) > 0, having, groups)
 }
 
+// askIfForgotten asks again once the orders have been deleted or put back, and the question with them.
+func (w *waiter) askIfForgotten(ctx context.Context, published []status.Group) error {
+	object, err := orders.Fetch(ctx, w.configMaps())
+	if err != nil {
+		return err
+	}
+	if standing, err := orders.Decode(object); err != nil || standing.Asked >= w.question {
+		return err
+	}
+	return w.ask(ctx, published)
+}
+
 // checkAlive asks again now and then, so that a service which dies in mid-roll is not taken for a slow one.
 func (w *waiter) checkAlive(ctx context.Context, published []status.Group) error {
 	if time.Since(w.askedAt) < askEvery {
@@ -178,7 +197,7 @@ const askEvery = 5 * time.Minute
 
 // outlast passes over a failed call, unless that will fail again.
 func (w *waiter) outlast(ctx context.Context, err error) error {
-	if err == nil || ctx.Err() != nil || apierrors.IsForbidden(err) {
+	if err == nil || ctx.Err() != nil || apierrors.IsForbidden(err) || errors.Is(err, orders.ErrUnreadable) {
 		return err
 	}
 	w.lacks = err.Error()

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 
 	"zoneroller/cloud"
@@ -35,13 +36,23 @@ const (
 	aboutReturn    Topic = "returned"
 )
 
+// Words name the topic for people.
+func (t Topic) Words() string {
+	return cmp.Or(map[Topic]string{
+		aboutRights: "rights in Kubernetes", aboutOthers: "other updates", aboutAddresses: "IP addresses",
+		aboutWrites: "changes in AWS", aboutReturn: "after the trial",
+	}[t], string(t))
+}
+
 // Check is one finding.
 type Check struct {
 	// Group is empty for a check of the whole installation.
-	Group   cloud.GroupID `json:"group,omitempty"`
-	Topic   Topic         `json:"topic"`
-	Outcome Outcome       `json:"outcome"`
-	Message string        `json:"message"`
+	Group cloud.GroupID `json:"group,omitempty"`
+	// Alias is the name of its managed node group.
+	Alias   string  `json:"alias,omitempty"`
+	Topic   Topic   `json:"topic"`
+	Outcome Outcome `json:"outcome"`
+	Message string  `json:"message"`
 	// Remedy mends a failure, makes a check possible, or improves on a pass.
 	Remedy string `json:"remedy,omitempty"`
 }

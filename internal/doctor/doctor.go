@@ -24,12 +24,15 @@ type Doctor struct {
 	// Kube and Pools are nil without a cluster.
 	Kube  kubernetes.Interface
 	Pools *karpenter.Provider
+	// Only, unless empty, are the groups to examine among those selected.
+	Only []cloud.GroupID
 }
 
 // Examine changes nothing. It returns the checks of the installation, and then those of each group.
 func (d Doctor) Examine(ctx context.Context) []Check {
 	checks := checkSettings(d.Settings)
-	groups, unread := d.read(ctx)
+	all, unread := d.read(ctx)
+	groups := lo.Filter(all, func(g cloud.Group, _ int) bool { return len(d.Only) == 0 || slices.Contains(d.Only, g.ID) })
 	var site site
 	if d.Kube != nil {
 		checks = append(checks, d.checkRights(ctx, groups)...)
@@ -41,7 +44,7 @@ func (d Doctor) Examine(ctx context.Context) []Check {
 			fix("check ROLLER_ASG_TAGS and ROLLER_NODEPOOLS, the region and the account"))
 	}
 	return append(checks, slices.Concat(inParallel(groups, func(g cloud.Group) []Check {
-		return lo.Map(d.checkGroup(ctx, g, site), func(c Check, _ int) Check { c.Group = g.ID; return c })
+		return lo.Map(d.checkGroup(ctx, g, all, site), func(c Check, _ int) Check { c.Group, c.Alias = g.ID, lo.FirstOrEmpty(g.Aliases); return c })
 	})...)...)
 }
 

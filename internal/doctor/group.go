@@ -14,18 +14,19 @@ import (
 	"zoneroller/internal/reason"
 )
 
-func (d Doctor) checkGroup(ctx context.Context, g cloud.Group, site site) (checks []Check) {
+func (d Doctor) checkGroup(ctx context.Context, g cloud.Group, all []cloud.Group, site site) (checks []Check) {
 	if g.Unread.Holds() {
 		why := g.Unread
 		why.Remedy = cmp.Or(why.Remedy, "run doctor again, and check the network if this lasts")
 		return []Check{aboutAccess.because(Failed, why)}
 	}
-	if g.OnlyByOrder {
-		return []Check{aboutOthers.unknown("it is an EKS managed node group that was found by tag, so EKS rolls it")}
-	}
-	policy, err := d.Settings.For(g.Overrides)
+	policy, err := d.Settings.For(g.Overrides, g.OtherKeys...)
 	if err != nil {
 		checks = append(checks, aboutSettings.failed("%v", err).fix("correct or remove that tag or annotation"))
+	}
+	if name := policy.ReplaceWith; name != "" && lo.CountBy(all, func(other cloud.Group) bool { return other.ID != g.ID && answersTo(other, name) }) != 1 {
+		checks = append(checks, aboutSettings.failed("zoneroller/replace-with is %q, which is not the name of one other group among those selected", name).
+			fix("correct or remove that tag or annotation"))
 	}
 	checks = append(checks, checkOthers(g)...)
 	if d.Kube != nil {
@@ -35,6 +36,10 @@ func (d Doctor) checkGroup(ctx context.Context, g cloud.Group, site site) (check
 		return append(checks, checkLimits(g), d.checkClaim(ctx, g))
 	}
 	return append(checks, d.checkScalingGroup(ctx, g, policy.LaunchInstances && g.LaunchesInZone)...)
+}
+
+func answersTo(g cloud.Group, name string) bool {
+	return g.Unread.Code != reason.GroupMissing && (string(g.ID) == name || g.ID.Name() == name || slices.Contains(g.Aliases, name))
 }
 
 // checkOthers looks for whatever else replaces the group's nodes, or would make the roller stand back.
@@ -50,6 +55,8 @@ func checkOthers(g cloud.Group) (checks []Check) {
 	switch {
 	case len(checks) > 0:
 		return checks
+	case g.OnlyByOrder:
+		return []Check{aboutOthers.passed("EKS rolls this managed node group, and nothing is in the way of an order to move or shrink it")}
 	case g.ID.Kind() == cloud.NodePool:
 		return []Check{aboutOthers.passed("the pool is ready, and its drift budget leaves replacements to the roller")}
 	}

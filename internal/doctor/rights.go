@@ -1,13 +1,16 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
@@ -62,18 +65,34 @@ func (all rights) String() string {
 	return strings.Join(names, ", ")
 }
 
-// needed lists what the service does in the cluster, under these settings.
-func (d Doctor) needed(groups []cloud.Group) rights {
+// neededToRead lists what a plan cannot do without.
+func (d Doctor) neededToRead() rights {
 	s := d.Settings
 	all := slices.Concat(
 		may("list watch", "nodes", "pods", "namespaces", "persistentvolumeclaims", "persistentvolumes", "poddisruptionbudgets.policy",
 			"storageclasses.storage.k8s.io", "csinodes.storage.k8s.io", "volumeattachments.storage.k8s.io", "daemonsets.apps", "statefulsets.apps"),
+		may("list watch", "configmaps").on(s.Namespace, ""),
+		may("get", "configmaps").on(s.Namespace, orders.Name),
+	)
+	if len(s.NodePools) > 0 {
+		all = append(all, may("get list watch", "nodepools.karpenter.sh", "nodeclaims.karpenter.sh")...)
+	}
+	return all
+}
+
+// needed lists what the service does in the cluster, under these settings.
+func (d Doctor) needed(groups []cloud.Group) rights {
+	s := d.Settings
+	all := slices.Concat(
+		d.neededToRead(),
 		may("get patch", "nodes"),
 		may("create", "pods/eviction"),
-		may("create list watch", "configmaps").on(s.Namespace, ""),
-		may("get", "configmaps").on(s.Namespace, orders.Name),
+		may("create", "configmaps").on(s.Namespace, ""),
 		may("create patch", "events").orLose("Events"),
 		may("list watch", "replicasets.apps").orLose("knowing how many pods a Deployment wants"),
+		may("list watch", "deployments.apps").orLose("starting a successor before its pod is evicted"),
+		may("list watch", "services", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "validatingwebhookconfigurations.admissionregistration.k8s.io").
+			orLose("knowing which pods serve a load balancer or an admission webhook"),
 		may("get", "*.*/scale").orLose("knowing how many pods an operator wants"),
 		may("get update", "configmaps").on(s.Namespace, "zoneroller-history").orLose("the history"),
 		may("get update", "configmaps").on(s.Namespace, "zoneroller-settings").orLose("commands that follow the service's settings"),
@@ -83,13 +102,13 @@ func (d Doctor) needed(groups []cloud.Group) rights {
 		all = slices.Concat(all, may("create", leases).on(s.Namespace, ""), may("get update", leases).on(s.Namespace, leader.LeaseName))
 	}
 	if s.StartFirst {
-		all = append(all, may("patch", "pods")...)
+		all = append(all, may("patch", "pods").orLose("starting a successor before its pod is evicted")...)
 	}
 	if len(s.NodePools) > 0 {
-		all = slices.Concat(all, may("get list watch", "nodepools.karpenter.sh"), may("get list watch create patch delete", "nodeclaims.karpenter.sh"))
+		all = append(all, may("create patch delete", "nodeclaims.karpenter.sh")...)
 	}
 	for _, g := range groups {
-		if !g.Unread.Holds() && !g.OnlyByOrder {
+		if !g.Unread.Holds() {
 			all = append(all, may("get update delete", "configmaps").on(s.Namespace, journal.Name(g.ID))...)
 		}
 	}
@@ -101,6 +120,41 @@ func (d Doctor) RequireRights(ctx context.Context, groups []cloud.Group) error {
 	if vital := d.checkRights(ctx, groups)[0]; vital.Outcome == Failed {
 		return errors.New(vital.Message + "; " + vital.Remedy)
 	}
+	return nil
+}
+
+// RequireReads fails if the caller cannot list and watch the cluster, which an informer would retry for ever.
+// It tries each, so that a plan sends nothing but reads.
+func (d Doctor) RequireReads(ctx context.Context) error {
+	needed := d.neededToRead()
+	answers := inParallel(needed, func(r right) error { return d.tryRead(ctx, r) })
+	if denied := rights(lo.Filter(needed, func(_ right, i int) bool { return apierrors.IsForbidden(answers[i]) })); len(denied) > 0 {
+		return fmt.Errorf("the caller may not %s; the chart's rbac.planners grants all that it takes to read", denied)
+	}
+	unanswered, _ := lo.Find(answers, func(err error) bool { return err != nil && !apierrors.IsNotFound(err) })
+	return unanswered
+}
+
+// tryRead asks for as little as the verb allows. All that the roller reads is of version v1.
+func (d Doctor) tryRead(ctx context.Context, r right) error {
+	request := d.Kube.CoreV1().RESTClient().Get().AbsPath(lo.Ternary(r.Group == "", "/api/v1", "/apis/"+r.Group+"/v1")).
+		SetHeader("Accept", "application/json").NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(r.Resource)
+	const nobody = "zoneroller-probe"
+	switch r.Verb {
+	case "get":
+		request = request.Name(cmp.Or(r.Name, nobody))
+	case "watch":
+		request = request.Param("watch", "true").Param("resourceVersion", "0").Param("fieldSelector", "metadata.name="+nobody)
+	default:
+		request = request.Param("limit", "1")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answer, err := request.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	_ = answer.Close() // its status was all that mattered
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/cloud/asg"
 	"zoneroller/internal/cluster"
+	"zoneroller/internal/text"
 )
 
 // fewAddresses is about what the VPC CNI takes for one mid-sized node and its pods.
@@ -21,7 +22,10 @@ func (d Doctor) checkScalingGroup(ctx context.Context, g cloud.Group, zonal bool
 	if zonal {
 		checks = append(checks, d.checkLaunch(ctx, g))
 	}
-	return append(checks, aboutWrites.unknown("Auto Scaling has no dry run for its writes").fix("run zoneroller doctor --trial %s", g.ID))
+	if g.OnlyByOrder { // it gets no trial
+		return append(checks, aboutWrites.unknown("Auto Scaling has no dry run for its writes"))
+	}
+	return append(checks, aboutWrites.unknown("Auto Scaling has no dry run for its writes").fix("run zoneroller doctor --trial %s", text.Quote(g.ID)))
 }
 
 func (d Doctor) checkReads(ctx context.Context, g cloud.Group) Check {
@@ -46,6 +50,10 @@ func (d Doctor) checkMaximum(g cloud.Group, zonal bool) Check {
 	// Raising desired capacity fills the other zones first.
 	everyZone := s.Desired + one*cloud.Units(len(g.Zones))
 	switch {
+	case g.OnlyByOrder && s.Desired+one > s.Max:
+		return aboutRoom.passed("its pods can move out, but under its maximum size of %d it cannot grow for those of another group", s.Max).
+			fix("before a move into it, run %s", g.ResizeCommand(cloud.MaxSize, s.Desired+one))
+	case g.OnlyByOrder:
 	case d.Settings.CanIncreaseMax:
 		return aboutRoom.passed("the roller may raise its maximum size of %d", s.Max)
 	case s.Desired == 0:

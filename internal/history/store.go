@@ -16,10 +16,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
+
+	"zoneroller/internal/stored"
 )
 
 // Name is that of the ConfigMap. It has no record label, since the loop has no use for a copy of it.
 const Name = "zoneroller-history"
+
+// Version is the format that this release writes.
+const Version stored.Version = 2
 
 // Limit is how many entries are kept. The oldest go first.
 const Limit = 5000
@@ -44,6 +49,14 @@ func Read(ctx context.Context, client typedcorev1.ConfigMapInterface) ([]Entry, 
 	if err != nil {
 		return nil, fmt.Errorf("read the history: %w", err)
 	}
+	return Decode(object)
+}
+
+// Decode reads the ConfigMap.
+func Decode(object *corev1.ConfigMap) ([]Entry, error) {
+	if err := Version.ReadsData(object.Data); err != nil {
+		return nil, fmt.Errorf("the history in ConfigMap %s: %w", Name, err)
+	}
 	return unpack(object.BinaryData[dataKey])
 }
 
@@ -61,6 +74,9 @@ func Append(ctx context.Context, client typedcorev1.ConfigMapInterface, entries 
 		if err != nil {
 			return err
 		}
+		if err := Version.ReadsData(object.Data); errors.Is(err, stored.ErrTooNew) {
+			return err
+		}
 		add(object, entries)
 		_, err = client.Update(ctx, object, metav1.UpdateOptions{})
 		return err
@@ -69,11 +85,12 @@ func Append(ctx context.Context, client typedcorev1.ConfigMapInterface, entries 
 
 func add(object *corev1.ConfigMap, entries []Entry) {
 	object.BinaryData = lo.Assign(object.BinaryData)
-	stored, err := unpack(object.BinaryData[dataKey])
+	object.Data = map[string]string{stored.VersionKey: Version.String()}
+	earlier, err := unpack(object.BinaryData[dataKey])
 	if err != nil {
 		object.BinaryData["damaged"] = object.BinaryData[dataKey]
 	}
-	all := Merge(stored, entries)
+	all := Merge(earlier, entries)
 	all = all[max(0, len(all)-Limit):]
 	packed := pack(all)
 	for len(packed) > sizeLimit {

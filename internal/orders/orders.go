@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/stored"
 )
 
 // Mode says whether a group may roll.
@@ -25,7 +26,7 @@ const (
 
 // Orders are the standing orders.
 type Orders struct {
-	Version int `json:"version"`
+	Version stored.Version `json:"version"`
 	// All also covers groups that appear later.
 	All    Order                   `json:"all,omitzero"`
 	Groups map[cloud.GroupID]Order `json:"groups,omitempty"`
@@ -79,8 +80,20 @@ type Order struct {
 	ReplaceThrough time.Time `json:"replaceThrough,omitzero"`
 	// ReplaceWith makes every node outdated, and names the group that takes their pods.
 	ReplaceWith cloud.GroupID `json:"replaceWith,omitempty"`
+	// CreatedBy confines ReplaceWith to a group that had been created by then, and spares a later one of the same name.
+	CreatedBy time.Time `json:"createdBy,omitzero"`
+	// Pick asks the service to publish this many of the group's emptiest nodes. It changes nothing.
+	Pick int `json:"pick,omitempty"`
 	// Trial asks for one instance to be launched and returned, once.
 	Trial cloud.TrialID `json:"trial,omitempty"`
+}
+
+// Successor is ReplaceWith for a group that was created at this time, and empty if the order is older than the group.
+func (o Order) Successor(created time.Time) cloud.GroupID {
+	if !o.CreatedBy.IsZero() && created.After(o.CreatedBy) {
+		return ""
+	}
+	return o.ReplaceWith
 }
 
 // For merges a group's order with that for all groups.

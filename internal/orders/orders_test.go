@@ -12,7 +12,7 @@ import (
 
 var noon = time.Date(2026, 12, 1, 12, 0, 0, 0, time.UTC)
 
-func stored(text string) *corev1.ConfigMap {
+func holding(text string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{Data: map[string]string{"orders": text}}
 }
 
@@ -43,7 +43,7 @@ func TestAGroupWasResumedWhenItOrAllLastWere(t *testing.T) {
 
 // The text stands for what is stored in clusters, so it never changes.
 func TestFormatOneOpensWhole(t *testing.T) {
-	o, err := Decode(stored(`{"version":1,"all":{"mode":"pause","resumes":1},"replace":{"uid-1":"node-1"},
+	o, err := Decode(holding(`{"version":1,"all":{"mode":"pause","resumes":1},"replace":{"uid-1":"node-1"},
 		"groups":{"asg/a":{"resumes":2,"approved":"a:4","replaceThrough":"2026-12-01T00:00:00Z"}}}`))
 	want := Order{Mode: Pause, Resumes: 3, Approved: "a:4", ReplaceThrough: time.Date(2026, 12, 1, 0, 0, 0, 0, time.UTC)}
 	if err != nil || !reflect.DeepEqual(o.For("asg/a"), want) || o.Replace["uid-1"] != "node-1" {
@@ -52,15 +52,15 @@ func TestFormatOneOpensWhole(t *testing.T) {
 }
 
 func TestOrdersThatMayHideAPauseAreRefused(t *testing.T) {
-	for _, text := range []string{`{`, `{"version":2}`, `{"version":1,"groups":{"asg/a":{"mode":"hold"}}}`} {
-		if _, err := Decode(stored(text)); err == nil {
+	for _, text := range []string{`{`, `{"version":3}`, `{"version":1,"groups":{"asg/a":{"mode":"hold"}}}`} {
+		if _, err := Decode(holding(text)); err == nil {
 			t.Errorf("accepted %s", text)
 		}
 	}
 }
 
 func TestFieldsOfALaterReleaseAreNamedAndKept(t *testing.T) {
-	text, err := rewrite(stored(`{"version":1,"freeze":true,"replace":{"uid-1":"node-1"},"groups":{"asg/a":{"slowly":2}}}`),
+	text, err := rewrite(holding(`{"version":1,"freeze":true,"replace":{"uid-1":"node-1"},"groups":{"asg/a":{"slowly":2}}}`),
 		func(o *Orders) {
 			o.Change("asg/a", func(order *Order) { order.Set(Pause, noon) })
 			delete(o.Replace, "uid-1")
@@ -68,7 +68,7 @@ func TestFieldsOfALaterReleaseAreNamedAndKept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o, err := Decode(stored(text))
+	o, err := Decode(holding(text))
 	slices.Sort(o.Unknown)
 	if err != nil || o.For("asg/a").Mode != Pause || len(o.Replace) > 0 ||
 		!slices.Equal(o.Unknown, []string{"freeze", "groups.asg/a.slowly"}) {
@@ -83,5 +83,20 @@ func TestTheLogKeepsTheLatestOrders(t *testing.T) {
 	}
 	if len(o.Log) != LogLimit || o.Log[0].By != "5" {
 		t.Errorf("%d orders are kept, from %+v", len(o.Log), o.Log[0])
+	}
+}
+
+func TestAMoveSparesALaterGroupOfTheSameName(t *testing.T) {
+	for _, text := range []string{
+		`{"version":2,"groups":{"asg/a":{"replaceWith":"asg/b","createdBy":"2026-12-01T12:00:00Z"}}}`,
+		`{"version":1,"groups":{"asg/a":{"replaceWith":"asg/b"}},"log":[
+			{"at":"2026-11-01T12:00:00Z","by":"x","order":"replace","groups":["asg/a"],"with":"asg/b"},
+			{"at":"2026-12-01T12:00:00Z","by":"x","order":"replace","groups":["asg/a"],"with":"asg/b"},
+			{"at":"2026-12-02T12:00:00Z","by":"x","order":"pause","groups":["asg/a"]}]}`,
+	} {
+		o, err := Decode(holding(text))
+		if order := o.For("asg/a"); err != nil || order.Successor(noon) != "asg/b" || order.Successor(noon.Add(time.Second)) != "" {
+			t.Errorf("%s reads as %+v, %v", text, order, err)
+		}
 	}
 }

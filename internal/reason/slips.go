@@ -4,5 +4,6 @@ package reason
 const (
 	MisspeltSetting Code = "MisspeltSetting"
 	AgeTooShort     Code = "AgeTooShort"
+	WindowTooShort  Code = "WindowTooShort"
 	BadOrder        Code = "BadOrder"
 )

@@ -1,11 +1,14 @@
 package settings
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
+
+	"zoneroller/internal/stored"
 )
 
 // withheld stands for a value that may hold a secret.
@@ -23,6 +26,25 @@ var (
 
 // Published is a service's variables without its secrets, for commands to start from. Its JSON is a stored format.
 type Published map[string]string
+
+// PublishedVersion is the format that this release writes.
+const PublishedVersion stored.Version = 1
+
+const publishedKey = "settings"
+
+// Encode gives the data of its ConfigMap.
+func (p Published) Encode() map[string]string {
+	return map[string]string{stored.VersionKey: PublishedVersion.String(), publishedKey: string(lo.Must(json.MarshalIndent(p, "", "  ")))}
+}
+
+// DecodePublished reads the data of its ConfigMap.
+func DecodePublished(data map[string]string) (p Published, err error) {
+	if err := PublishedVersion.ReadsData(data); err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal([]byte(data[publishedKey]), &p)
+	return p, err
+}
 
 // Publish keeps the name of a misspelt variable, since that holds every roll, but not its value.
 func Publish(environment map[string]string) Published {

@@ -3,6 +3,7 @@ package status
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -10,6 +11,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/stored"
 )
 
 // GroupState sums a group up in a word.
@@ -30,17 +32,33 @@ const (
 	Moved GroupState = "moved"
 )
 
+// Words complete "it is ...".
+func (s GroupState) Words() string { return strings.ReplaceAll(string(s), "-", " ") }
+
 // Held reports whether something other than a halt keeps the whole group from rolling.
 func (s GroupState) Held() bool { return s == Waiting || s == NotRolled }
 
+// Version is the format in which this release stores a Group.
+const Version stored.Version = 2
+
 // Group is where one group stands.
 type Group struct {
+	// Version is set only where it is stored.
+	Version  stored.Version  `json:"version,omitempty"`
 	ID       cloud.GroupID   `json:"group"`
 	Revision cloud.Revision  `json:"revision,omitempty"`
 	State    GroupState      `json:"state"`
 	Reason   reason.Reason   `json:"reason,omitzero"`
 	Warnings []reason.Reason `json:"warnings,omitempty"`
 	Controls Controls        `json:"controls,omitzero"`
+	// Doubt is a bad order or setting, because of which more nodes may have to go than Outdated says.
+	Doubt reason.Reason `json:"doubt,omitzero"`
+	// OnlyByOrder is true for a managed node group that EKS rolls, and that the roller only moves or shrinks.
+	OnlyByOrder bool `json:"onlyByOrder,omitempty"`
+	// Updating is true while EKS is at work on the group, or on its successor.
+	Updating bool `json:"updating,omitempty"`
+	// Created tells the group from an earlier one of the same name.
+	Created time.Time `json:"created,omitzero"`
 	// Changes says how the revision differs from what the outdated nodes run: image, instance type, user data.
 	Changes string `json:"changes,omitempty"`
 	// Estimate is only in a plan.
@@ -58,6 +76,10 @@ type Group struct {
 	TaggedReplaceWith cloud.GroupID `json:"taggedReplaceWith,omitempty"`
 	// Members are the nodes of its live instances, sorted, so that a command can tell whose a node is without AWS.
 	Members []types.NodeName `json:"members,omitempty"`
+	// Emptiest answers an order's Pick.
+	Emptiest []types.NodeName `json:"emptiest,omitempty"`
+	// LatestRoll is the open roll, or else the last.
+	LatestRoll Tally `json:"latestRoll,omitzero"`
 
 	Replaced     int       `json:"replaced"`
 	Outdated     int       `json:"outdated"`
@@ -68,6 +90,14 @@ type Group struct {
 	Nodes []Node `json:"nodes,omitempty"`
 	// Unlisted counts the nodes left out to keep the status small.
 	Unlisted int `json:"unlisted,omitempty"`
+}
+
+// Title puts the name that people know first: that of a managed node group, whose Auto Scaling group EKS has named.
+func (g Group) Title() string {
+	if len(g.Aliases) == 0 || g.Aliases[0] == g.ID.Name() {
+		return string(g.ID)
+	}
+	return g.Aliases[0] + " (" + string(g.ID) + ")"
 }
 
 // Controls are the settings in force for a group, after its overrides.
@@ -144,9 +174,10 @@ func (g Group) Abridged() Group {
 }
 
 // TimeLeft extends the pace so far to the nodes that are not blocked. It is unknown before the first replacement,
-// and while the roll is stuck: a step waits for a person, or nothing has moved for twice as long as a node has taken.
+// while a workload is unwell, and while the roll is stuck: a step waits for a person, or nothing has moved for twice
+// as long as a node has taken.
 func (g Group) TimeLeft(now time.Time) (left time.Duration, known bool) {
-	if g.State != Rolling || g.Replaced == 0 || slices.ContainsFunc(g.Nodes, Node.stuck) {
+	if g.State != Rolling || g.Replaced == 0 || g.unwell() || slices.ContainsFunc(g.Nodes, Node.stuck) {
 		return 0, false
 	}
 	pace := g.LastProgress.Sub(g.Started) / time.Duration(g.Replaced)
@@ -158,6 +189,14 @@ func (g Group) TimeLeft(now time.Time) (left time.Duration, known bool) {
 		remaining -= zone.Blocked
 	}
 	return pace * time.Duration(max(remaining, 0)), true
+}
+
+// unwell reports whether the roll waits for a workload to come back, which no pace foretells.
+func (g Group) unwell() bool {
+	ails := func(why reason.Reason) bool {
+		return slices.Contains([]reason.Code{reason.Recovering, reason.NotRecovered, reason.Relapse, reason.Bystander}, why.Code)
+	}
+	return ails(g.Reason) || slices.ContainsFunc(g.Warnings, ails) || slices.ContainsFunc(g.Nodes, func(n Node) bool { return ails(n.Reason) })
 }
 
 // stuck goes by the remedy, which a reason has only when time alone may not help.

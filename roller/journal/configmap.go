@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -47,8 +48,9 @@ func GroupOf(object *corev1.ConfigMap) (cloud.GroupID, bool) {
 // StatusOf reads what the roller last published beside a journal.
 func StatusOf(object *corev1.ConfigMap) (status.Group, error) {
 	var shown status.Group
-	if err := json.Unmarshal([]byte(object.Data[statusKey]), &shown); err != nil {
-		return shown, fmt.Errorf("read the status in ConfigMap %s: %w", object.Name, err)
+	err := json.Unmarshal([]byte(object.Data[statusKey]), &shown)
+	if err := cmp.Or(status.Version.Reads(shown.Version), err); err != nil {
+		return status.Group{}, fmt.Errorf("read the status in ConfigMap %s: %w", object.Name, err)
 	}
 	return shown, nil
 }
@@ -63,7 +65,7 @@ func EntryOf(object *corev1.ConfigMap) Entry {
 }
 
 func fill(object *corev1.ConfigMap, j *Journal, shown status.Group) {
-	object.Name = Name(shown.ID)
+	object.Name, shown.Version = Name(shown.ID), status.Version
 	metav1.SetMetaDataLabel(&object.ObjectMeta, RecordLabel, journalKey)
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, groupAnnotation, string(shown.ID))
 	object.Data = map[string]string{journalKey: string(j.Encode()), statusKey: string(lo.Must(json.Marshal(shown)))}

@@ -4,8 +4,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
+	"zoneroller/internal/text"
+	"zoneroller/internal/window"
+	"zoneroller/roller/journal"
 )
 
 func (g *group) awaitsApproval() bool {
@@ -14,7 +19,11 @@ func (g *group) awaitsApproval() bool {
 }
 
 // approval holds the group, unless one of its nodes may go without that.
+// A move waits for its successor's revision, which is the one that it rolls out.
 func (g *group) approval() reason.Wait {
+	if to := g.successor; to != nil && to.awaitsApproval() {
+		return to.notApproved().Wait()
+	}
 	if !g.needsApproval || slices.ContainsFunc(g.members, func(m *member) bool { return m.outdated != "" && !m.unapproved().Holds() }) {
 		return reason.Wait{}
 	}
@@ -30,14 +39,45 @@ func (m *member) unapproved() reason.Reason {
 }
 
 func (g *group) notApproved() reason.Reason {
-	return reason.NeedsApproval.Because("revision %s of %s is not approved", g.Revision, g.ID).Fix("run zoneroller approve %s", g.ID)
+	return reason.NeedsApproval.Because("revision %s of %s is not approved", g.Revision, g.ID).Fix("run zoneroller approve %s", text.Quote(g.ID))
 }
 
+// shortestWindow is what a launch, a boot and the start of a drain usually take.
+const shortestWindow = 5 * time.Minute
+
+// outsideWindow passes over the windows that have proved too short for a boot. One at least has to be of the usual length.
 func (g *group) outsideWindow() reason.Wait {
-	if g.policy.Windows.Open(g.now) {
-		return reason.Wait{}
+	windows := g.policy.Windows
+	g.noteOverrun()
+	var proved time.Duration
+	if overrun := lo.FromPtr(g.journal.Roll).Overrun; overrun.At.After(g.order.Resumed) {
+		proved = overrun.Had.Round(time.Minute) + time.Minute
 	}
-	opening := g.policy.Windows.NextOpening(g.now)
-	return reason.OutsideWindow.
-		Because("%s rolls only in %s; the next window opens at %s", g.ID, g.policy.Windows, opening.Format(time.RFC3339)).Till(opening)
+	least := max(proved, min(shortestWindow, g.settings.ReadyTimeout))
+	_, anyLasts := windows.NextLasting(g.now, least)
+	switch opening, _ := windows.NextLasting(g.now, proved); {
+	case !anyLasts:
+		return reason.WindowTooShort.
+			Because("%s rolls only in %s, and a replacement needs at least %s to become usable", g.ID, windows, reason.Span(least)).
+			Fix("make a window longer, in ROLLER_WINDOWS or zoneroller/windows").Wait()
+	case opening.After(g.now):
+		return reason.OutsideWindow.
+			Because("%s rolls only in %s; the next window opens at %s", g.ID, windows, opening.Format(time.RFC3339)).Till(opening)
+	}
+	return reason.Wait{}
+}
+
+// noteOverrun learns how long a boot takes at least, from a window that has just closed on one.
+func (g *group) noteOverrun() {
+	closed := g.now.Truncate(time.Minute)
+	if g.policy.Windows.Open(g.now) || !g.policy.Windows.Open(closed.Add(-time.Second)) {
+		return
+	}
+	for _, s := range g.steps {
+		for _, extra := range s.extras() {
+			if had := closed.Sub(extra.Since); s.Phase == journal.Launching && extra.State == journal.Booting && had > g.journal.Roll.Overrun.Had {
+				g.journal.Roll.Overrun = window.Overrun{Had: had, At: closed}
+			}
+		}
+	}
 }

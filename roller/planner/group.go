@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -65,8 +66,13 @@ func newGroup(p *pass, reading cloud.Group) *group {
 		fresh: in.Fresh[reading.ID], unknown: reading.Unread, journal: journal.New(),
 		out: &GroupPlan{ID: reading.ID, Selected: reading.Selected}, byID: map[cloud.InstanceID]*member{},
 	}
-	g.Warnings = slices.Clone(g.Warnings)
-	policy, err := g.settings.For(g.Overrides)
+	g.Warnings, g.order.ReplaceWith = slices.Clone(g.Warnings), g.order.Successor(g.Created)
+	if g.OnlyByOrder && in.AssumeOutdated && g.Backfills() {
+		// Its pods are judged as for a move, which launches nothing here.
+		g.Scaling = new(*g.Scaling)
+		g.Scaling.Max = math.MaxInt32
+	}
+	policy, err := g.settings.For(g.Overrides, g.OtherKeys...)
 	if err != nil {
 		g.badOrder = reason.BadOverride.Because("%s: %v", g.ID, err).Fix("correct or remove it")
 	}
@@ -126,7 +132,7 @@ func (g *group) whyOutdated(m *member) (journal.Purpose, string) {
 		return journal.Remove, "removal requested"
 	case g.successor != nil:
 		return journal.Transfer, "its pods move to " + string(g.successor.ID)
-	case g.OnlyByOrder || g.successorName() != "":
+	case g.OnlyByOrder && !in.AssumeOutdated || g.successorName() != "":
 		return "", ""
 	case m.Drift != "":
 		return journal.Replace, m.Drift

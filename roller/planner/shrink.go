@@ -9,7 +9,9 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/history"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/status"
 	"zoneroller/roller/journal"
 )
 
@@ -127,9 +129,24 @@ func (g *group) restsUneven() bool {
 
 // finishUneven announces the end of a move or a removal whose books stay open for that suspension.
 func (g *group) finishUneven() {
+	g.tally()
 	if roll := g.journal.Roll; roll != nil && roll.Removed > 0 && !roll.Started.IsZero() && g.outdatedLeft() == 0 && g.restsUneven() {
 		g.announce(g.summary(), roll.Started)
 		roll.Started = time.Time{}
+	}
+}
+
+// tally keeps what the roll has done where the end of the roll does not erase it.
+func (g *group) tally() {
+	roll, latest := g.journal.Roll, &g.journal.Latest
+	if roll == nil || roll.Started.IsZero() {
+		return
+	}
+	if !latest.Started.Equal(roll.Started) {
+		*latest = status.Tally{Started: roll.Started}
+	}
+	if latest.Replaced = roll.Replaced; g.successor != nil {
+		latest.MovedTo = g.successor.ID
 	}
 }
 
@@ -150,7 +167,13 @@ func (g *group) finished() Transition {
 	roll := g.journal.Roll
 	took, removed := g.now.Sub(roll.Started).Round(time.Second), reason.Count(roll.Removed, "node")+" removed"
 	done := reason.Count(roll.Replaced-roll.Removed, "node") + " replaced"
-	switch to := g.successor; {
+	standby := len(g.onStandby())
+	switch to, movedTo := g.successor, g.journal.Latest.MovedTo; {
+	case to == nil && movedTo != "" && len(g.members) > 0:
+		return tell(Event(history.MoveCancelled), "the move of %s to %s was called off, and %[1]s still has %[3]s: %s in %s",
+			g.ID, movedTo, reason.Count(len(g.members), "node"), removed, took)
+	case standby > 0:
+		return tell(RollFinished, "%s still has %s on standby: %s and %s in %s", g.ID, reason.Count(standby, "outdated instance"), done, removed, took)
 	case to != nil:
 		return tell(RollFinished, "the pods of %s have moved to %s, which has %s: %s in %s", g.ID, to.ID, reason.Count(len(to.members), "node"), removed, took)
 	case roll.Removed > 0 && roll.Removed == roll.Replaced:

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
+	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
@@ -46,11 +47,13 @@ func (g *group) retiring() bool {
 }
 
 func (g *group) status() status.Group {
-	roll := lo.FromPtr(g.journal.Roll)
+	roll, standby := lo.FromPtr(g.journal.Roll), g.onStandby()
+	uncounted := g.uncounted(standby)
 	s := status.Group{
 		ID: g.ID, Revision: g.Revision, Changes: g.Changes, Aliases: g.Aliases, TaggedReplaceWith: g.tagged(), Owes: g.journal.Owes(), Leaving: g.retiring(),
-		Outdated: g.outdatedLeft(), Replaced: roll.Replaced, Started: roll.Started, LastProgress: g.journal.LastProgress,
-		Warnings: g.warnings(), Nodes: g.nodeTable(), Zones: g.zoneTable(), Estimate: g.estimate(),
+		Outdated: g.outdatedLeft() + len(uncounted), Replaced: roll.Replaced, Started: roll.Started, LastProgress: g.journal.LastProgress,
+		Warnings: g.warnings(), Nodes: append(g.nodeTable(), standby...), Zones: g.zoneTable(uncounted), Estimate: g.estimate(),
+		Doubt: g.doubt(), OnlyByOrder: g.OnlyByOrder, Updating: g.Updating(), Created: g.Created, LatestRoll: g.journal.Latest, Emptiest: g.emptiest(),
 		Members: lo.Compact(lo.Map(g.members, func(m *member, _ int) types.NodeName { return m.nodeName() })),
 		Controls: status.Controls{
 			Surge: g.surge(), Priority: g.policy.Priority, MaxDraining: g.settings.MaxDraining,
@@ -62,42 +65,30 @@ func (g *group) status() status.Group {
 	slices.Sort(s.Members)
 	s.State, s.Reason = g.state()
 	if g.successor != nil {
-		s.ReplaceWith = g.successor.ID
+		s.ReplaceWith, s.Updating = g.successor.ID, s.Updating || g.successor.Updating()
+	} else if g.OnlyByOrder {
+		// Its nodes are judged, and no roll of them is foreseen.
+		s.Estimate = status.Estimate{}
+		for i := range s.Nodes {
+			s.Nodes[i].LaunchZone = ""
+		}
 	}
 	return s
 }
 
-func (g *group) state() (status.GroupState, reason.Reason) {
-	halt := g.halt()
-	if g.successor != nil {
-		halt = cmp.Or(halt, g.successor.halt())
-	}
-	switch waits, blocked := cmp.Or(g.failure().Reason, g.hold.Reason, g.waiting), g.allBlocked(); {
-	case halt.Holds():
-		return status.Halted, halt
-	case waits.Holds():
-		return status.Waiting, waits
-	case blocked.Holds() && len(g.steps) == 0:
-		return status.Blocked, blocked
-	case g.outdatedLeft() > 0 || len(g.steps) > 0 || len(g.journal.Extras) > 0:
-		return status.Rolling, reason.Reason{}
-	}
-	return status.UpToDate, reason.Reason{}
-}
-
-func (g *group) zoneTable() []status.Zone {
-	zones := map[cluster.Zone]status.Zone{}
-	for _, m := range g.members {
+func (g *group) zoneTable(uncounted []*member) []status.Zone {
+	zones, left := map[cluster.Zone]status.Zone{}, lo.Keyify(uncounted)
+	for _, m := range lo.Union(g.members, uncounted) {
 		zone := zones[m.Zone]
 		switch zone.Name = m.Zone; {
 		case m.inFlight():
 			zone.Replacing++
-		case m.outdated == "":
-			zone.Current++
-		case m.blocker.Holds():
+		case m.blocker.Holds() && m.outdated != "", m.State == cloud.Standby:
 			zone.Blocked++
-		default:
+		case m.outdated != "", lo.HasKey(left, m):
 			zone.Outdated++
+		default:
+			zone.Current++
 		}
 		zones[m.Zone] = zone
 	}
@@ -143,7 +134,7 @@ func (s *step) row() status.Node {
 		node.State, node.Since, node.Reason = status.NodeQueued, time.Time{}, reason.Reason{} // a plan starts nothing
 	}
 	if stall := g.settings.StallTimeout; node.Reason.Holds() && node.Reason.Remedy == "" && g.lasted(s.lastMoved(), stall) {
-		node.Reason = node.Reason.Fix("nothing has moved for ROLLER_STALL_TIMEOUT (%s); wait, or see to what it waits for", reason.Span(stall))
+		node.Reason = node.Reason.Fix("this has not changed for %s (ROLLER_STALL_TIMEOUT), so find out why; the roll goes on by itself once it does", reason.Span(stall))
 	}
 	if g.frozen() {
 		node.Reason = cmp.Or(g.hold.Reason, g.failure().Reason)

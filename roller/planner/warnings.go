@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
@@ -57,12 +56,7 @@ func (s *Snapshot) badOrders() reason.Reason {
 }
 
 func (g *group) warnings() []reason.Reason {
-	warnings := append(slices.Concat(g.Warnings, g.limitsAhead(), g.stuckOrphans()), g.settings.AgeHold)
-	if g.ordersAhead() {
-		warnings = append(warnings, reason.BadOrder.
-			Because("the nodes of %s are to be replaced through %s, which is in the future, so none is", g.ID, g.order.ReplaceThrough.Format(time.RFC3339)).
-			Fix("set the clock right where the order was given, and give it again"))
-	}
+	warnings := append(slices.Concat(g.Warnings, g.limitsAhead(), g.stuckOrphans()), g.settings.AgeHold, g.orderAhead())
 	if g.policy.Surge.Of(len(g.members)) > maxSurge && g.surge() == maxSurge && g.outdatedLeft() > 0 {
 		warnings = append(warnings, reason.SurgeCapped.
 			Because("a surge above %d is refused for %s, to keep its journal within a ConfigMap", maxSurge, g.ID).
@@ -77,12 +71,6 @@ func (g *group) warnings() []reason.Reason {
 	for _, s := range g.steps {
 		if s.old != nil && s.stuckPod() != nil && s.Waits != s.podStuck(s.stuckPod()) {
 			warnings = append(warnings, s.podStuck(s.stuckPod()))
-		}
-	}
-	for _, instance := range g.Instances {
-		if instance.State == cloud.Standby && instance.Drift != "" {
-			warnings = append(warnings, reason.Standby.Because("instance %s is outdated, but on standby", instance.ID).
-				Fix("it is replaced once it is back in service"))
 		}
 	}
 	owed, found := lo.Find(g.journal.ExtrasWhere(journal.Is(journal.Awaited)), (*journal.Extra).Spare)
