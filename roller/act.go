@@ -3,6 +3,8 @@ package roller
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -69,7 +71,8 @@ func (r *Roller) act(ctx context.Context, snapshot planner.Snapshot, plan *plann
 
 // collect enters the answers of the runs that have ended, and reports whether any got something done.
 func (r *Roller) collect(ctx context.Context) (advanced bool) {
-	for id, run := range r.runs {
+	for _, id := range slices.Sorted(maps.Keys(r.runs)) {
+		run := r.runs[id]
 		select {
 		case <-run.done:
 		default:

@@ -3,7 +3,6 @@ package roller
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -31,9 +30,16 @@ func (r *run) evict(ctx context.Context) {
 	roller := r.roller
 	// Each check starts at once, and any number of evictions wait for its result.
 	shared := func(check func(context.Context) error) func() error {
-		result := sync.OnceValue(func() error { return limited(ctx, check) })
-		roller.running.Go(func() { _ = result() })
-		return result
+		var result error
+		done := make(chan struct{})
+		roller.running.Go(func() {
+			defer close(done)
+			result = limited(ctx, check)
+		})
+		return func() error {
+			<-done
+			return result
+		}
 	}
 	var all []queued
 	destinations := map[*cluster.Node]func() error{nil: func() error { return nil }}

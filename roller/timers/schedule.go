@@ -46,13 +46,27 @@ func (s *Schedule) Sleep(ctx context.Context, changed, prompted Signal) {
 	case <-ctx.Done():
 	case <-time.After(s.Rest):
 	}
+	wakes := changed
 	if !s.Watchful {
-		changed = nil
+		wakes = nil
 	}
 	select {
 	case <-ctx.Done():
 	case <-time.After(time.Until(s.At)):
-	case <-changed:
+	case <-wakes:
 	case <-prompted:
+	}
+	// The pass answers all that has been raised until now, and the rest of a burst of events.
+	time.Sleep(burst)
+	changed.lower()
+	prompted.lower()
+}
+
+const burst = time.Millisecond
+
+func (s Signal) lower() {
+	select {
+	case <-s:
+	default:
 	}
 }
