@@ -40,6 +40,9 @@ func (r *Roller) observe(ctx context.Context, read bool, latest []*planner.Group
 			return planner.Snapshot{}, err
 		}
 	}
+	if err := r.recallHalts(ctx, journals); err != nil {
+		return planner.Snapshot{}, err
+	}
 	snapshot := planner.Snapshot{
 		Now:      time.Now().UTC(),
 		Settings: r.Settings,
@@ -51,6 +54,7 @@ func (r *Roller) observe(ctx context.Context, read bool, latest []*planner.Group
 		Outage:   r.outage,
 		Failures: r.retries.All(),
 		Journals: r.withDrafts(journals),
+		Halts:    r.halts,
 		Answers:  r.evictions.all(),
 		Orders:   r.orders.standing, OrdersTrouble: r.orders.trouble,
 		Gate:      r.gate.last(),

@@ -4,6 +4,7 @@ package roller
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"zoneroller/drain"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/gate"
+	"zoneroller/internal/history"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/settings"
 	"zoneroller/roller/journal"
@@ -56,6 +58,8 @@ type Roller struct {
 	// last is the latest plan of each group.
 	last map[cloud.GroupID]*planner.GroupPlan
 
+	// halts is Snapshot.Halts, with a zero entry for a group whose last roll did not halt.
+	halts map[cloud.GroupID]history.Entry
 	// former are the groups to read at first, although nothing selects them.
 	former []cloud.GroupID
 	// trial is nil unless the roller runs for one.
@@ -225,7 +229,7 @@ func (r *Roller) complete(plan *planner.Plan, groups []cloud.Group) {
 // plan plans again whenever the plan itself calls for a closer look. It also returns what planning cost.
 func (r *Roller) plan(ctx context.Context) (planner.Snapshot, *planner.Plan, time.Duration, error) {
 	read := r.clouds.reads.Due(r.clouds.news.Load())
-	for latest := lo.Values(r.last); ; {
+	for latest := slices.SortedFunc(maps.Values(r.last), func(a, b *planner.GroupPlan) int { return cmp.Compare(a.ID, b.ID) }); ; {
 		snapshot, err := r.observe(ctx, read, latest)
 		if err != nil {
 			return snapshot, nil, 0, err

@@ -26,12 +26,33 @@ func (p *Pacer) holdsBack(d Drain, move placement.Move) reason.Wait {
 	case earlier != nil && p.facts.Now.Before(p.retryAt(pod, earlier)):
 		return evicting(d.Step).Till(p.retryAt(pod, earlier))
 	}
+	if wait := p.unproved(d.Step, pod); wait.Holds() && len(unit) == 1 {
+		return wait
+	}
 	for _, pod := range unit {
 		if why := p.podHolds(d, pod, unit); why.Holds() {
 			return why.Wait()
 		}
 	}
 	return p.steeringBusy(d.Step, move).Wait()
+}
+
+// unproved keeps a pod until its peers are available, and the last of its workload until another has lasted elsewhere.
+func (p *Pacer) unproved(step *journal.Step, pod *cluster.Pod) reason.Wait {
+	if !pod.Ready || pod.Release != nil || asked(step, pod) {
+		return reason.Wait{}
+	}
+	for _, peer := range p.facts.Workloads.Owning(pod).Members {
+		long := p.facts.Workloads.MinReady(peer.Namespace, peer.Controller, true, 0)
+		if peer != pod && peer.Ready && !peer.ReadyFor(long, p.facts.Now) && long > 0 {
+			return reason.Recovering.Because("pod %s waits until its peer %s has been Ready for its minReadySeconds", pod.Key(), peer.Name).
+				Till(peer.SteadySince().Add(long))
+		}
+	}
+	if p.facts.LastStays == nil {
+		return reason.Wait{}
+	}
+	return p.facts.LastStays(pod)
 }
 
 // podHolds asks no budget about a release, which takes nothing down.
@@ -74,7 +95,11 @@ func (p *Pacer) workloadHolds(step *journal.Step, pod *cluster.Pod, unit []*clus
 		}
 	}
 	if !stateful && len(unit) == 1 && p.lastReady(w, pod, others) {
-		return reason.Evicting.Because("pod %s is the last Ready pod of %s, and waits for another to start", pod.Key(), w.ID)
+		why := reason.Evicting.Because("pod %s is the last Ready pod of %s, and waits for another to start", pod.Key(), w.ID)
+		if len(others) == 0 && !p.starting(w) {
+			why = why.Fix("repair its other pods, or scale them away")
+		}
+		return why
 	}
 	return p.facts.Workloads.MustStay(pod)
 }
@@ -85,13 +110,14 @@ func (p *Pacer) awaitsCreation(move *journal.Move) bool {
 	return move.Bound > 0 && (move.Standing() && !move.HasLeft() || unplaced && (pod == nil || pod.UID == move.UID))
 }
 
-// lastReady reports whether only this pod serves, while a sibling is on its way.
+// lastReady reports whether only this pod serves, while a sibling is on its way or has a node. That wait has no end of its own.
 func (p *Pacer) lastReady(w *health.Workload, pod *cluster.Pod, others []*journal.Move) bool {
 	leaving := lo.CountBy(others, func(m *journal.Move) bool { return m.Standing() && !m.HasLeft() && m.Ready > 0 })
 	if !pod.Ready || w.Ready-leaving > 1 {
 		return false
 	}
-	return slices.ContainsFunc(others, func(m *journal.Move) bool { return m.Standing() && m.Back.IsZero() }) || p.starting(w)
+	return slices.ContainsFunc(others, func(m *journal.Move) bool { return m.Standing() && m.Back.IsZero() }) ||
+		slices.ContainsFunc(w.Unready, func(sibling *cluster.Pod) bool { return sibling.Node != "" })
 }
 
 // starting reports whether a pod of the workload has a node, and has not had its time to become Ready.
@@ -104,7 +130,8 @@ func (p *Pacer) starting(w *health.Workload) bool {
 // behindOthers reports whether the pod's workload or budget has pods in flight, for which the ready timeout runs.
 func (p *Pacer) behindOthers(pod *cluster.Pod) bool {
 	w := p.facts.Workloads.Owning(pod)
-	return p.use(pod).missing || slices.ContainsFunc(w.Moves, (*journal.Move).Missing) || w.Ready == 1 && p.starting(w)
+	return p.use(pod).missing || slices.ContainsFunc(w.Moves, (*journal.Move).Missing) || w.Ready == 1 && p.starting(w) ||
+		p.facts.LastStays != nil && p.facts.LastStays(pod).Holds()
 }
 
 // burst bounds each wait of burstEnds.

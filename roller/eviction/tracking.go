@@ -117,7 +117,7 @@ func (p *Pacer) ask(d Drain, pod *cluster.Pod, to types.NodeName) Eviction {
 func (p *Pacer) begin(d Drain, pod *cluster.Pod) *journal.Move {
 	step, id, c := d.Step, p.facts.Workloads.ID(pod), pod.Controller
 	move := &journal.Move{
-		Pod: pod.Name, UID: pod.UID, From: pod.Node, Workload: cmp.Or(id, journal.Workload{Namespace: pod.Namespace}),
+		Pod: pod.Name, UID: pod.UID, From: pod.Node, Version: pod.Version, Workload: cmp.Or(id, journal.Workload{Namespace: pod.Namespace}),
 		Owner:  journal.Owner{APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name},
 		Budget: lo.FromPtr(p.budgetOf(pod)).Name, Stateful: p.facts.Cluster.Stateful(pod),
 		Target: pod.Ready && len(p.facts.Cluster.LocalServices(pod)) > 0,

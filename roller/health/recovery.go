@@ -54,7 +54,7 @@ func (ws *Workloads) attribute(w *Workload, now time.Time, quiet time.Duration) 
 		}
 		move.Created = move.Created || w.Pods() >= move.Bound
 		wantBound, wantReady := ws.owed(w, move, now.Add(-quiet))
-		if bound >= wantBound && ready >= wantReady {
+		if bound >= wantBound && ready >= wantReady && w.runsAgain(move) {
 			move.Back = cmp.Or(move.Back, now)
 			continue
 		}
@@ -72,6 +72,13 @@ func (ws *Workloads) attribute(w *Workload, now time.Time, quiet time.Duration) 
 			ws.unplaced[move], pending = cmp.Or(pod, ws.PodOf(move)), lo.Without(pending, pod)
 		}
 	}
+}
+
+// runsAgain is false while a member that ran, and so may have voted, has a successor that does not.
+func (w *Workload) runsAgain(move *journal.Move) bool {
+	return !move.Running || !slices.ContainsFunc(w.Unready, func(pod *cluster.Pod) bool {
+		return !pod.Running && !pod.CreationTimestamp.Time.Before(move.Asked.Truncate(time.Second))
+	})
 }
 
 // successor is the pod that has taken the moved one's name or, where names are not kept, the newest without a node.
@@ -156,7 +163,7 @@ func (ws *Workloads) Expect(move *journal.Move, pod *cluster.Pod) {
 		move.Ready += 1 + lo.CountBy(w.Moves, func(m *journal.Move) bool { return m != move && !m.Down.IsZero() && !m.HasLeft() })
 		move.Sick = 0
 	case !pod.Ready:
-		move.Ready = 0
+		move.Ready, move.Running = 0, move.Stateful && pod.Running
 	}
 	// The successor of a pod on a local volume has no node until the old one is gone.
 	if placement.LocalVolume(ws.cluster, pod) != nil {

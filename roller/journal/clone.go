@@ -14,7 +14,7 @@ func (j *Journal) Clone() *Journal {
 	c.Guards = j.Guards.clone()
 	if c.Roll != nil {
 		c.Roll.Downtimes, c.Roll.Harmed = slices.Clone(c.Roll.Downtimes), slices.Clone(c.Roll.Harmed)
-		c.Roll.Duds, c.Roll.Watch = maps.Clone(c.Roll.Duds), c.Roll.Watch.Clone()
+		c.Roll.Duds, c.Roll.WaysBack, c.Roll.Watch = maps.Clone(c.Roll.Duds), maps.Clone(c.Roll.WaysBack), c.Roll.Watch.Clone()
 	}
 	if c.Halt != nil {
 		c.Halt.Suspects = slices.Clone(c.Halt.Suspects)

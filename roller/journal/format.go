@@ -12,7 +12,7 @@ import (
 )
 
 // Version is the format that this release writes.
-const Version = 2
+const Version = 3
 
 // ErrTooNew marks a journal from a later release, which is left as it is.
 var ErrTooNew = errors.New("written by a newer release")
@@ -48,6 +48,7 @@ func Decode(data []byte) (*Journal, error) {
 			return nil, err
 		}
 	}
+	j.Version = Version // format 3 only adds to format 2
 	if err := j.validate(); err != nil {
 		return nil, err
 	}

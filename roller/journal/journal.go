@@ -87,7 +87,7 @@ type Roll struct {
 	Duds map[cluster.Zone]time.Time `json:"duds,omitempty"`
 	// Misses count the replacements that came to nothing.
 	Misses Misses `json:"misses,omitzero"`
-	// Soaked is set once its first replacement has lasted for ROLLER_SOAK.
+	// Soaked is set once the pods of its canary have lasted for ROLLER_SOAK.
 	Soaked bool `json:"soaked,omitempty"`
 	// SoakEnds outlasts the step that soaks, which an abort ends early.
 	SoakEnds time.Time `json:"soakEnds,omitzero"`
@@ -105,9 +105,11 @@ type Roll struct {
 	// Overrun is the last time that a window closed on a booting instance.
 	Overrun window.Overrun `json:"overrun,omitzero"`
 	// ExcessSince is when the group was first found to hold more than its extras account for.
-	ExcessSince time.Time   `json:"excessSince,omitzero"`
-	Harmed      []Harm      `json:"harmed,omitempty"`
-	Watch       watch.State `json:"watch,omitzero"`
+	ExcessSince time.Time `json:"excessSince,omitzero"`
+	Harmed      []Harm    `json:"harmed,omitempty"`
+	// WaysBack counts how often hurt pods have been taken off each node.
+	WaysBack map[cloud.InstanceID]int `json:"waysBack,omitempty"`
+	Watch    watch.State              `json:"watch,omitzero"`
 }
 
 // Downtime is how long a stateful pod took from its eviction until its successor was Ready.
@@ -128,8 +130,9 @@ type Harm struct {
 type Halt struct {
 	Revision cloud.Revision `json:"revision"`
 	Reason   reason.Reason  `json:"reason"`
-	// Resumes is the group's count of resume orders at the time, which needs no common clock.
-	Resumes int `json:"resumes,omitempty"`
+	// At is when it began, and Resumed the time of the latest order to resume that was known then.
+	At      time.Time `json:"at,omitzero"`
+	Resumed time.Time `json:"resumed,omitzero"`
 	// Suspects are the instances on which moved pods did not become Ready.
 	Suspects []cloud.InstanceID `json:"suspects,omitempty"`
 }

@@ -38,15 +38,18 @@ const (
 	Launching   Phase = "launching"
 	Draining    Phase = "draining"
 	Detaching   Phase = "detaching"
+	Watching    Phase = "watching"
 	Terminating Phase = "terminating"
 	Recovering  Phase = "recovering"
 )
 
 // Phases lists them all.
-var Phases = []Phase{Launching, Draining, Detaching, Terminating, Recovering}
+var Phases = []Phase{Launching, Draining, Detaching, Watching, Terminating, Recovering}
 
 // Cordons reports whether the step's node is cordoned in this phase.
-func (p Phase) Cordons() bool { return p == Draining || p == Detaching || p == Terminating }
+func (p Phase) Cordons() bool {
+	return p == Draining || p == Detaching || p == Watching || p == Terminating
+}
 
 // Step is the removal of one instance.
 type Step struct {
@@ -100,8 +103,10 @@ type Step struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Harmful is set when a workload has not recovered from one of its moves.
 	Harmful bool `json:"harmful,omitempty"`
-	// Recovered is when the last moved workload was back.
-	Recovered time.Time `json:"recovered,omitzero"`
+	// Mends is set for a node that had hurt pods when the step began. Nothing that a bad revision has caused holds it up.
+	Mends bool `json:"mends,omitempty"`
+	// Tried is when the last of its pods was back on a revision that had yet to soak.
+	Tried time.Time `json:"tried,omitzero"`
 }
 
 // Move returns nil for a pod whose eviction has not been asked for.
@@ -123,7 +128,8 @@ type Move struct {
 	// Workload has only a namespace when no successor is expected.
 	Workload Workload `json:"workload"`
 	// Owner is the pod's own controller, which says how many pods it wants.
-	Owner Owner `json:"owner,omitzero"`
+	Owner   Owner           `json:"owner,omitzero"`
+	Version cluster.Version `json:"version,omitempty"`
 	// Budget names the pod's PodDisruptionBudget.
 	Budget   string `json:"budget,omitempty"`
 	Stateful bool   `json:"stateful,omitempty"`
@@ -144,6 +150,8 @@ type Move struct {
 	// Bound and Ready are the counts of pods that the workload should get back to. Zero expects nothing.
 	Bound int `json:"bound,omitempty"`
 	Ready int `json:"ready,omitempty"`
+	// Running is set for a stateful pod that ran without being Ready. Its successor has to run too.
+	Running bool `json:"running,omitempty"`
 	// Sick counts the workload's pods that were not Ready for reasons of their own.
 	Sick int `json:"sick,omitempty"`
 	// Down is when the pod's predecessor was evicted, if it has not been Ready since.

@@ -61,6 +61,9 @@ func (g *group) obeyHold() {
 func (s *step) held() outcome {
 	switch h := s.group.hold; {
 	case s.Phase == journal.Recovering || !s.Asked.IsZero() || s.Purpose == journal.Return:
+	case s.Harmful:
+		return s.giveUp("its pods have been harmed, and may need it")
+	case s.Mends && s.group.onlyAborted():
 	case h.effect == unwind, h.effect == finishDrains && s.Phase == journal.Launching:
 		return s.giveUp(h.Message)
 	}
@@ -68,7 +71,7 @@ func (s *step) held() outcome {
 }
 
 func (g *group) standingHold() hold {
-	badOrders, halt := g.pass.snapshot.badOrders(), g.halt()
+	badOrders := g.pass.snapshot.badOrders()
 	switch {
 	case g.unknown.Holds():
 		return hold{g.unknown, freeze}
@@ -82,10 +85,15 @@ func (g *group) standingHold() hold {
 	case g.order.Mode == orders.Pause:
 		return hold{reason.Paused.Because("an operator paused %s", g.ID).Fix("run zoneroller resume %s", text.Quote(g.ID)), freeze}
 	}
+	return g.impediment()
+}
+
+// impediment is what holds the group whatever its orders are.
+func (g *group) impediment() hold {
 	if why := cmp.Or(g.StandBack, g.settings.Hold, g.badOrder, g.foreign(), g.otherInstallation()); why.Holds() {
 		return hold{why, unwind}
 	}
-	switch {
+	switch halt := g.halt(); {
 	case halt.Code == reason.NotRecovered:
 		// The old nodes may be the only ones on which that workload runs.
 		return hold{halt, unwind}

@@ -19,18 +19,20 @@ type edge struct {
 	to   journal.Phase
 }
 
-var cordonedPhases = []journal.Phase{journal.Draining, journal.Detaching, journal.Terminating}
+var cordonedPhases = []journal.Phase{journal.Draining, journal.Detaching, journal.Watching, journal.Terminating}
 
 // edges are all the ways in which a step changes phase. A test holds the diagram in the docs to them.
 var edges = map[Event]edge{
 	stepStarted:   {[]journal.Phase{queued}, journal.Launching},
 	cordoned:      {[]journal.Phase{journal.Launching}, journal.Draining},
 	drained:       {[]journal.Phase{journal.Launching, journal.Draining}, journal.Detaching},
-	terminating:   {[]journal.Phase{journal.Detaching}, journal.Terminating},
+	kept:          {[]journal.Phase{journal.Detaching}, journal.Watching},
+	terminating:   {[]journal.Phase{journal.Detaching, journal.Watching}, journal.Terminating},
+	takenBack:     {[]journal.Phase{journal.Detaching}, journal.Recovering},
 	Replaced:      {[]journal.Phase{journal.Terminating}, journal.Recovering},
 	spareReturned: {[]journal.Phase{journal.Terminating}, journal.Recovering},
 	recovered:     {[]journal.Phase{journal.Recovering}, done},
-	podArrived:    {[]journal.Phase{journal.Detaching, journal.Terminating}, journal.Draining},
+	podArrived:    {[]journal.Phase{journal.Detaching, journal.Watching, journal.Terminating}, journal.Draining},
 	uncordoned:    {cordonedPhases, journal.Launching},
 	stepAbandoned: {append([]journal.Phase{journal.Launching}, cordonedPhases...), journal.Recovering},
 }
@@ -83,7 +85,7 @@ func (s *step) decide() outcome {
 		return s.launching()
 	case journal.Draining:
 		return s.draining()
-	case journal.Detaching, journal.Terminating:
+	case journal.Detaching, journal.Watching, journal.Terminating:
 		return s.terminating()
 	case journal.Recovering:
 		return s.recovering()

@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"slices"
-
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,8 +21,12 @@ type member struct {
 	outdated string
 	purpose  journal.Purpose
 	step     *step
-	// faulty is true for an extra that has failed, and for a node that a halt suspects.
+	// faulty is true for an extra that has failed, and for a node of a revision that has hurt pods.
 	faulty bool
+	// ailing is true for a queued node with a pod that has stopped being Ready.
+	ailing bool
+	// watched is true for a node of a revision that is being rolled out.
+	watched bool
 
 	// blocker says why it cannot go, and wait why it is still queued, where that is not merely the surge.
 	blocker  Blocker
@@ -77,13 +79,4 @@ func (m *member) source() *group {
 		return m.group.successor
 	}
 	return m.group
-}
-
-// suspect reports whether a pod is not Ready here that the roll has moved, and no longer waits for.
-func (m *member) suspect() bool {
-	return slices.ContainsFunc(lo.FromPtr(m.group.journal.Roll).Harmed, func(harm journal.Harm) bool {
-		return slices.ContainsFunc(m.load().pods, func(pod *cluster.Pod) bool {
-			return !pod.Ready && m.group.pass.workloads.ID(pod) == harm.Workload
-		})
-	})
 }

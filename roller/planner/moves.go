@@ -2,17 +2,20 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 
+	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/history"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/eviction"
 	"zoneroller/roller/journal"
+	"zoneroller/roller/watch"
 )
 
 // These bound the journal.
@@ -22,7 +25,7 @@ const (
 	maxHarmed    = 100
 )
 
-// followMoves notes which evicted pods have left and which workloads are back, and halts for one that is not.
+// followMoves notes which evicted pods have left and which workloads are back, and what the revisions have harmed.
 func (p *pass) followMoves() {
 	in := p.snapshot
 	var moves []*journal.Move
@@ -30,22 +33,29 @@ func (p *pass) followMoves() {
 		s.takeAnswers()
 		moves = append(moves, s.Moves...)
 	}
-	p.workloads.Follow(moves, in.Now, min(in.Settings.StallTimeout, time.Minute))
-	p.each(func(g *group) {
-		for _, s := range g.steps {
-			s.concludeMoves()
-		}
-		g.forgetHealed()
-	})
 	for _, g := range p.groups {
-		for _, harm := range lo.FromPtr(g.journal.Roll).Harmed {
-			p.workloads.NoteHarm(harm.Workload)
+		for _, instance := range g.Instances {
+			if m := g.byID[instance.ID]; m.State == cloud.Leaving && m.node != nil {
+				p.workloads.Discount(m.node)
+			}
 		}
+	}
+	p.workloads.Follow(moves, in.Now, min(in.Settings.StallTimeout, time.Minute))
+	p.gatherHurt()
+	p.followWatches()
+	p.each((*group).judgeRevision)
+	p.gatherHurt()
+	for id := range p.harmed {
+		p.workloads.NoteHarm(id)
+	}
+	for _, g := range p.groups {
+		g.shunBadNodes()
 	}
 	p.pacer = eviction.NewPacer(eviction.Facts{
 		Now: in.Now, Interval: in.Settings.Interval, ReadyTimeout: in.Settings.ReadyTimeout, DrainTimeout: in.Settings.DrainTimeout,
 		Cluster: in.Cluster, Workloads: p.workloads, Answers: in.Answers, Model: p.placement, MayTaint: p.mayMark,
-		Steps: lo.Map(p.steps(), func(s *step, _ int) *journal.Step { return s.Step }),
+		LastStays: p.lastStays,
+		Steps:     lo.Map(p.steps(), func(s *step, _ int) *journal.Step { return s.Step }),
 	})
 }
 
@@ -59,28 +69,73 @@ func (s *step) dropMoves(which func(*journal.Move) bool) {
 
 // concludeMoves drops the moves that need no more watching.
 func (s *step) concludeMoves() {
-	g, halts := s.group, false
+	g := s.group
 	s.dropMoves(func(move *journal.Move) bool {
 		switch {
 		case !move.HasLeft():
 			// An eviction that was journalled but never took effect.
 			return !s.Phase.Cordons() && !g.pass.snapshot.Answers[move.UID].Pending && (!move.Standing() || g.lasted(move.Asked, g.lag()))
 		case !move.Back.IsZero():
-			if move.Stateful && !g.lasted(move.Back, g.settings.Settle) || s.soaks() {
-				return false
-			}
-			g.recordDowntime(move)
-			return true
-		case !g.overdue(move.Gone) && (!move.Superseded || !g.downOnOutdated(move, time.Time{})):
-			return false
+			return s.concludeBack(move)
 		}
-		s.Harmful, halts = true, halts || !move.Superseded && !g.downOnOutdated(move, g.journal.Roll.Started)
-		g.noteHarm(move)
-		return true
+		return s.concludeMissing(move)
 	})
-	if halts {
-		g.haltForHarm()
+}
+
+func moved(move *journal.Move) watch.Moved {
+	return watch.Moved{Workload: move.Workload, Version: move.Version, At: move.Asked}
+}
+
+// concludeBack reports whether the successor has been Ready for long enough to be available.
+func (s *step) concludeBack(move *journal.Move) bool {
+	g := s.group
+	move.Back = lo.Earliest(move.Back, g.watch().BackAt(moved(move)))
+	if !g.lasted(move.Back, g.untilAvailable(move)) {
+		g.await(reason.Wait{Until: move.Back.Add(g.untilAvailable(move))})
+		return false
 	}
+	if move.Ready > 0 && !move.Superseded && g.watch().Landed(moved(move)) {
+		s.beginSoak()
+	}
+	g.recordDowntime(move)
+	return true
+}
+
+// untilAvailable asks nothing of a workload that did not stay Ready for so long before, either.
+func (g *group) untilAvailable(move *journal.Move) time.Duration {
+	long := g.pass.workloads.MinReady(move.Workload.Namespace, cluster.Controller(move.Owner), move.Stateful, g.settings.Settle)
+	if long == 0 || move.Ready == 0 || g.watch().Flaky(moved(move), long) {
+		return 0
+	}
+	return long
+}
+
+// concludeMissing reports whether the workload is waited for no longer. That is harm, unless it has an excuse.
+func (s *step) concludeMissing(move *journal.Move) bool {
+	g, roll, w := s.group, s.group.journal.Roll, s.group.pass.workloads.Named(move.Workload)
+	var cause string
+	switch {
+	// A database is not started over for a revision that came while it was starting.
+	case move.Superseded && g.downOnOutdated(move, time.Time{}) && (!move.Stateful || g.lasted(move.Gone, g.patience()/10)):
+	case move.Gone.IsZero():
+		return false
+	case slices.ContainsFunc(w.Unready, func(pod *cluster.Pod) bool {
+		return pod.Node != move.From && slices.Contains(roll.Watch.Hurt, watch.Hurt{Node: pod.Node, Pod: pod.UID})
+	}):
+	case g.watch().CannotPull(moved(move)):
+		cause = "its image cannot be pulled: " + g.pass.workloads.Trouble(w)
+	case !g.overdue(move.Gone):
+		return false
+	case g.watch().Excused(moved(move)):
+		return true
+	default:
+		cause = fmt.Sprintf("not recovered %s after a move: %s", reason.Span(g.patience()), g.pass.workloads.Trouble(w))
+	}
+	if s.Harmful = true; cause != "" && !move.Superseded && !g.downOnOutdated(move, roll.Started) {
+		roll.Watch = roll.Watch.Convict(move.Workload, cause)
+	}
+	g.noteHarm(move)
+	return true
 }
 
 // downOnOutdated reports whether the move's workload waits on a node that itself has to go, and joined after that time.
@@ -106,7 +161,7 @@ func (g *group) forgetHealed() {
 		roll.Harmed = lo.Reject(roll.Harmed, func(harm journal.Harm, _ int) bool {
 			healed := g.pass.workloads.Over(&harm.Move)
 			if w := g.pass.workloads.Named(harm.Workload); healed && len(w.Moves) == 0 {
-				harm.Move.Down, harm.Move.Back = harm.Since, g.now
+				harm.Move.Down, harm.Move.Back = harm.Since, g.watch().BackAt(moved(&harm.Move))
 				g.recordDowntime(&harm.Move)
 			}
 			return healed
@@ -158,22 +213,4 @@ func (g *group) describeHarm() string {
 		troubles = append(troubles, reason.Count(len(down)-listed, "other workload"))
 	}
 	return strings.Join(troubles, ", ")
-}
-
-// haltForHarm names every workload that is down, and suspects the new nodes that their pods wait on.
-func (g *group) haltForHarm() {
-	if g.halt().Code != reason.NotRecovered {
-		g.journal.Halt = nil
-	}
-	g.haltRevision(reason.NotRecovered.
-		Because("not recovered within ROLLER_READY_TIMEOUT (%s) of a move: %s", reason.Span(g.settings.ReadyTimeout), g.describeHarm()).
-		Fix("find out why those pods are not Ready"))
-	halt := g.journal.Halt
-	for _, id := range g.down() {
-		for _, pod := range g.pass.workloads.Named(id).Unready {
-			if m := g.pass.members[pod.Node]; m != nil && m.outdated == "" && !slices.Contains(halt.Suspects, m.ID) {
-				halt.Suspects = append(halt.Suspects, m.ID)
-			}
-		}
-	}
 }

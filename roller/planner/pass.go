@@ -14,6 +14,7 @@ import (
 	"zoneroller/internal/reason"
 	"zoneroller/roller/eviction"
 	"zoneroller/roller/health"
+	"zoneroller/roller/journal"
 	"zoneroller/roller/placement"
 	"zoneroller/roller/watch"
 )
@@ -27,9 +28,13 @@ type pass struct {
 	members   map[types.NodeName]*member
 	workloads *health.Workloads
 	pacer     *eviction.Pacer
-	watches   map[cloud.GroupID]watch.Watch
-	records   marks.Reader
-	volumes   eviction.Volumes
+	census    *watch.Census
+	// hurt holds the pods that a revision has harmed, and harmed the workloads that have not recovered.
+	hurt    map[types.UID]bool
+	harmed  map[journal.Workload]bool
+	watches map[cloud.GroupID]watch.Watch
+	records marks.Reader
+	volumes eviction.Volumes
 	// shutIn holds the namespaces that have a budget which never opens.
 	shutIn func() map[string]bool
 	// model is built on first use, so that an idle pass costs little.
@@ -56,6 +61,7 @@ func newPass(snapshot *Snapshot) *pass {
 			g.track(entry)
 		}
 	}
+	p.census = p.newCensus()
 	p.involve()
 	p.standBackFromShift()
 	return p
@@ -103,7 +109,7 @@ const informersCatchUp = time.Minute
 
 // overdue reports whether ROLLER_READY_TIMEOUT has passed.
 func (g *group) overdue(since time.Time) bool {
-	return g.lasted(since, g.settings.ReadyTimeout) && g.caughtUp()
+	return g.lasted(since, g.patience()) && g.caughtUp()
 }
 
 // caughtUp is false after an outage, while the cluster's state may be stale.

@@ -11,6 +11,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
+	"zoneroller/internal/history"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
@@ -36,6 +37,8 @@ type Snapshot struct {
 	// Failures holds the groups whose last read or write failed.
 	Failures map[cloud.GroupID]timers.Failure
 	Journals map[cloud.GroupID]journal.Entry
+	// Halts holds, for a group that has no journal, the entry of the history in which its last roll halted.
+	Halts map[cloud.GroupID]history.Entry
 	// Answers holds, by pod, the evictions whose outcome no saved journal has yet.
 	Answers map[types.UID]eviction.Answer
 	Orders  orders.Orders
@@ -78,6 +81,7 @@ func Make(snapshot Snapshot) *Plan {
 	// Then go forward. Drains under way claim room before those that are about to begin.
 	p.each((*group).advanceCordoned)
 	p.each((*group).advanceRecovering)
+	p.each((*group).takeBack)
 	p.each((*group).returnExcess)
 	p.each((*group).startSteps)
 	p.each((*group).shareRoom)
@@ -87,6 +91,7 @@ func Make(snapshot Snapshot) *Plan {
 	p.each((*group).returnSpares)
 	p.each((*group).sendLaunches)
 	p.each((*group).guard)
+	p.each((*group).tally)
 	p.each((*group).finishUneven)
 	p.each((*group).closeRoll)
 	p.planMarks()

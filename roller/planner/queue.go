@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/journal"
@@ -19,12 +20,14 @@ const (
 	lookAhead = 8
 )
 
-// fillQueue orders the outdated instances, and makes the cheap checks. Nodes on which the roll has broken a workload
-// come first. Stateful nodes come early, because they go one at a time, and those whose drain may well time out
-// come late, where they hold up no other.
+// fillQueue orders the outdated instances, and makes the cheap checks. Nodes with hurt pods come first, and those with
+// other pods that are down next. The oldest revision goes before newer ones, or frequent revisions would move the same
+// pods again and again. Stateful nodes come early, because they go one at a time, and those whose drain may well time
+// out come late, where they hold up no other.
 func (g *group) fillQueue() {
 	g.queue = lo.Filter(g.members, func(m *member, _ int) bool { return m.outdated != "" && m.step == nil && m.extra() == nil })
 	for _, m := range g.queue {
+		m.ailing = slices.ContainsFunc(m.load().pods, func(pod *cluster.Pod) bool { return !pod.FellAt().IsZero() })
 		if !g.hold.Holds() {
 			m.blocker.Reason = m.unapproved()
 		}
@@ -32,17 +35,32 @@ func (g *group) fillQueue() {
 			m.blocker = cmp.Or(m.podsBlocker(), Blocker{Reason: m.setback()})
 		}
 	}
+	born := g.revisionsBorn()
 	slices.SortFunc(g.queue, func(a, b *member) int {
 		return cmp.Or(
 			compareBools(b.suspect(), a.suspect()),
 			comparePrecedence(a, b),
 			g.journal.Setbacks[a.ID].Count-g.journal.Setbacks[b.ID].Count,
 			compareBools(a.load().immovable, b.load().immovable),
+			compareBools(b.ailing, a.ailing),
+			born[a.Revision].Compare(born[b.Revision]),
 			compareBools(len(b.load().quorums) > 0, len(a.load().quorums) > 0),
 			cmp.Compare(a.zoneOfVolumes(), b.zoneOfVolumes()),
 			cmp.Compare(a.ID, b.ID))
 	})
 	g.takeZonesInTurn()
+}
+
+// revisionsBorn returns when the oldest node of each revision joined.
+func (g *group) revisionsBorn() map[cloud.Revision]time.Time {
+	born := map[cloud.Revision]time.Time{}
+	for _, m := range g.members {
+		born[m.Revision] = cmp.Or(born[m.Revision], g.now)
+		if m.node != nil {
+			born[m.Revision] = lo.Earliest(born[m.Revision], m.node.Object.CreationTimestamp.Time)
+		}
+	}
+	return born
 }
 
 // comparePrecedence puts primaries late and the roller's own node last. It holds across groups.
@@ -75,21 +93,15 @@ func (g *group) surge() int {
 // freeSlots is how many more steps may launch.
 func (g *group) freeSlots() int {
 	surge := g.surge()
-	if !g.proven() || g.soaking() {
+	if !g.proven() {
 		surge = 1
 	}
-	busy := lo.CountBy(g.steps, func(s *step) bool { return s.Phase != journal.Recovering })
-	if !g.soaking() {
-		busy -= min(lo.CountBy(g.steps, (*step).slow), surge)
-	}
+	busy := lo.CountBy(g.steps, func(s *step) bool { return s.Phase != journal.Recovering && !s.slow() })
 	if !g.raises() {
 		busy += len(g.returnableSpares())
 	}
 	return surge - busy
 }
-
-// soaking reports whether the revision has yet to get through ROLLER_SOAK with its first replacement.
-func (g *group) soaking() bool { return g.settings.Soak > 0 && !g.journal.Roll.Soaked }
 
 // startSteps gives steps to the nodes that are next, as far as the surge allows.
 func (g *group) startSteps() {
@@ -105,6 +117,7 @@ func (g *group) startSteps() {
 		}
 	}
 	if passed == 0 || g.hold.Holds() {
+		g.startWhere(func(m *member) bool { return m.mendsDespiteAbort() && !g.backingOff() && g.freeSlots() > 0 })
 		return
 	}
 	if wait := g.queueWaits(); wait.Holds() {
@@ -116,11 +129,15 @@ func (g *group) startSteps() {
 		}
 		return
 	}
+	mayLaunch := !g.raises() || !g.returningSpares()
+	if mayLaunch && !g.journal.Roll.Soaked {
+		g.startWhere(func(m *member) bool { return g.freeSlots() > 0 && (m.suspect() || m.makesGoodCanary()) })
+	}
 	// Spares are used first. But one that a drain made free would send the next raise to its zone again.
-	if !g.seeking() && (!g.soaking() || g.freeSlots() > 0) {
+	if !g.seeking() {
 		g.startWhere(func(m *member) bool { return m.purpose == journal.Replace && g.spareIn(m.Zone) != nil })
 	}
-	if g.freeSlots() > 0 && (!g.raises() || !g.returningSpares()) {
+	if g.freeSlots() > 0 && mayLaunch {
 		// A step that has to wait for another holds its slot idle, so such nodes are taken last.
 		scarce := g.turnsAreScarce()
 		g.startWhere(func(m *member) bool { return g.freeSlots() > 0 && !m.contends(scarce) })
@@ -129,17 +146,28 @@ func (g *group) startSteps() {
 	g.aboutToStart = g.aboutToStart || g.returningSpares()
 }
 
-// queueWaits holds the whole queue for a failed call, the soak or the gates.
+// makesGoodCanary reports whether the node would try the revision with stateless pods alone, and no other step does.
+func (m *member) makesGoodCanary() bool {
+	return len(m.load().quorums) == 0 && !m.load().immovable && m.group.journal.Setbacks[m.ID].Count == 0 && m.proves() &&
+		!slices.ContainsFunc(m.group.steps, (*step).isCanary)
+}
+
+// queueWaits holds the whole queue for a failed call, what the watch has found, the soak or the gates.
 func (g *group) queueWaits() reason.Wait {
-	switch {
+	ready := lo.Filter(g.queue, func(m *member, _ int) bool { return !m.blocker.Holds() })
+	switch back, soak := g.goingBack(), g.soakWait(); {
 	case g.backingOff():
 		return reason.Queued.Because("a call has failed").Till(g.failure().RetryAt)
-	case slices.ContainsFunc(g.queue, func(m *member) bool { return m.suspect() && !m.blocker.Holds() }):
+	case back.Holds():
+		return back
+	case slices.ContainsFunc(ready, (*member).suspect):
 		return reason.Wait{}
-	case slices.ContainsFunc(g.steps, (*step).soaks), g.soaking() && g.now.Before(g.journal.Roll.SoakEnds):
-		return reason.Soaking.
-			Because("the first replacement of revision %s soaks for %s before the others go", g.target(), reason.Span(g.settings.Soak)).
-			Till(g.journal.Roll.SoakEnds)
+	case g.watch().Relapse.Holds():
+		return g.watch().Relapse
+	case g.watch().Bystander.Holds():
+		return g.watch().Bystander
+	case soak.Holds() && g.soaking() && lo.EveryBy(ready, (*member).proves):
+		return soak
 	}
 	return g.gateSince(time.Time{})
 }
@@ -157,6 +185,9 @@ func (g *group) startWhere(wanted func(*member) bool) {
 			continue
 		}
 		m.wait = m.goesAfter(func(peer *member) bool { return peer.step == nil })
+		if g.soaking() {
+			m.wait = cmp.Or(m.wait, m.awaitsCanary(func(*step) bool { return true }).Reason)
+		}
 		if m.wait.Holds() {
 			continue
 		}

@@ -1,62 +1,59 @@
 package planner
 
 import (
-	"slices"
-	"time"
+	"github.com/samber/lo"
 
 	"zoneroller/internal/reason"
 	"zoneroller/roller/journal"
 )
 
-// recovering lasts until the moved pods' workloads are back, and have stayed so.
-func (s *step) recovering() outcome {
-	g, undoing := s.group, s.group.hold.effect == unwind
-	if i := slices.IndexFunc(s.Moves, func(m *journal.Move) bool { return m.Back.IsZero() }); i >= 0 {
+// watching keeps the drained node until its pods are back, and the revision has done no harm.
+func (s *step) watching() outcome {
+	if s.Phase == journal.Terminating {
+		return outcome{}
+	}
+	if o := s.successorsPlaced(); o.decided() {
+		return o
+	}
+	if g := s.group; !g.seesPods() && g.soaking() && s.bringsRevision() && s.Tried.IsZero() {
 		return act(func() outcome {
-			s.Recovered = time.Time{}
-			return waitFor(reason.Recovering.Because("%s has yet to recover from the move of pod %s", s.Moves[i].Workload, s.Moves[i].Pod))
+			s.beginSoak()
+			return outcome{}
 		})
 	}
-	soakEnds := s.Recovered.Add(g.settings.Soak)
+	o := outcome{wait: reason.First(s.podsBack, s.calm, s.soaked)}
+	if o.wait.Holds() && s.Phase == journal.Detaching {
+		o.edge = tell(kept, "%s is kept until its pods have proved to work elsewhere", s)
+	}
+	return o
+}
+
+// podsBack passes over the pods whose successors can have no node while this one exists.
+func (s *step) podsBack() reason.Wait {
+	move, found := lo.Find(s.Moves, func(m *journal.Move) bool { return m.Bound > 0 || s.Phase == journal.Recovering })
 	switch {
-	case s.Recovered.IsZero():
-		return act(s.noteRecovery)
-	case undoing:
-	case s.soaks() && g.outdatedLeft() > 0 && g.now.Before(soakEnds):
-		return outcome{wait: reason.Soaking.Because("the first replacement soaks until %s", soakEnds.UTC().Format(time.RFC3339)).Till(soakEnds)}
-	case s.soaks():
-		return act(s.endSoak)
-	case len(s.Moves) > 0:
-		return outcome{wait: reason.Recovering.
-			Because("%s is given ROLLER_SETTLE (%s)", s.Moves[0].Workload, reason.Span(g.settings.Settle)).
-			Till(s.Moves[0].Back.Add(g.settings.Settle))}
+	case !found:
+		return reason.Wait{}
+	case move.Back.IsZero():
+		return reason.Recovering.Because("%s has yet to recover from the move of pod %s", move.Workload, move.Pod).Wait()
+	}
+	long := s.group.untilAvailable(move)
+	return reason.Recovering.Because("the successor of pod %s has to be Ready for %s, by its minReadySeconds or ROLLER_SETTLE", move.Key(), reason.Span(long)).
+		Till(move.Back.Add(long))
+}
+
+// recovering follows what the node was not kept for: the pods of a step that was given up, or that could not start
+// beside it. The gates then have their say.
+func (s *step) recovering() outcome {
+	g := s.group
+	if wait := s.podsBack(); wait.Holds() {
+		return outcome{wait: wait}
 	}
 	if s.Abandoned || s.Harmful || s.Purpose == journal.Return || s.Node == "" {
 		return outcome{edge: Transition{Event: recovered}}
 	}
-	if wait := g.gateSince(s.Recovered); wait.Holds() && !undoing {
+	if wait := g.gateSince(s.Since); wait.Holds() && g.hold.effect != unwind {
 		return outcome{wait: wait}
 	}
 	return next(recovered, "the workloads of %s have recovered", s)
-}
-
-func (s *step) noteRecovery() outcome {
-	g := s.group
-	s.Recovered = g.now
-	if s.soaks() {
-		g.journal.Roll.SoakEnds = g.now.Add(g.settings.Soak)
-	}
-	return outcome{}
-}
-
-func (s *step) endSoak() outcome {
-	s.group.journal.Roll.Soaked = true
-	s.concludeMoves()
-	return outcome{}
-}
-
-// soaks reports whether the step is the first of its revision, whose moves are watched through ROLLER_SOAK.
-func (s *step) soaks() bool {
-	return s.group.soaking() && (s.Purpose == journal.Replace || s.Purpose.Shrinks()) &&
-		!s.Abandoned && !s.Harmful && s.Phase == journal.Recovering
 }

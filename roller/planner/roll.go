@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/cluster"
 	"zoneroller/internal/history"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/text"
@@ -23,11 +24,14 @@ func (g *group) openRoll() {
 	j := g.journal
 	g.rebuildJournal()
 	g.claimNew()
-	if j.Halt != nil && j.Halt.Resumes != g.order.Resumes {
+	g.recallHalt()
+	// The orders may have been deleted or restored, so it takes a resume that is newer than the halt.
+	if halt := j.Halt; halt != nil && g.order.Resumed.After(lo.Latest(halt.Resumed, halt.At.Add(-clockSkew))) {
 		j.Halt = nil
 		g.report(tell(rollResumed, "an operator lifted the halt"))
 		if j.Roll != nil {
-			j.Roll.Duds = nil
+			j.Roll.Duds, j.Roll.WaysBack, j.Roll.Watch = nil, nil, j.Roll.Watch.Resume(g.now)
+			j.Roll.SoakEnds = time.Time{}
 		}
 	}
 	switch {
@@ -41,6 +45,19 @@ func (g *group) openRoll() {
 	maps.DeleteFunc(j.Setbacks, func(id cloud.InstanceID, _ journal.Setback) bool { return g.byID[id] == nil })
 }
 
+// recallHalt keeps a revision halted although the journal has been lost.
+func (g *group) recallHalt() {
+	if told := g.pass.snapshot.Halts[g.ID]; told.Reason != "" && told.Revision == g.Revision && g.outdatedLeft() > 0 && g.journal.Halt == nil {
+		_, cause, _ := strings.Cut(told.Message, isHalted)
+		g.journal.Halt = &journal.Halt{
+			Revision: g.target(), At: told.At, Resumed: told.At,
+			Reason: told.Reason.Because("%s", cause).Fix("publish a new revision, or run zoneroller resume %s", text.Quote(g.ID)),
+		}
+	}
+}
+
+const isHalted = " is halted: "
+
 // nodeRemains is false for a new node that has been given the same address, and so the same name.
 func (g *group) nodeRemains(r journal.Retired) bool {
 	node, m := g.cluster.Node(r.Node), g.pass.members[r.Node]
@@ -50,16 +67,12 @@ func (g *group) nodeRemains(r journal.Retired) bool {
 func (g *group) retarget() {
 	j, roll := g.journal, g.journal.Roll
 	g.report(tell(rollRetargeted, "the revision changed from %s to %s", roll.Revision, g.target()))
+	g.turnWatch()
 	roll.Revision, roll.Proven, roll.NoZonalLaunch, roll.Duds = g.target(), false, false, nil
 	roll.Soaked, roll.SoakEnds = false, time.Time{}
 	j.Setbacks, j.Shortages = nil, nil
 	for _, extra := range j.Extras {
 		extra.Revision = "" // so that a revert does not make its instance look outdated at birth
-	}
-	for _, s := range g.steps {
-		for _, move := range s.Moves {
-			move.Superseded = true
-		}
 	}
 }
 
@@ -122,8 +135,8 @@ func (g *group) haltRevision(why reason.Reason) {
 	}
 	switch g.halt().Code {
 	case "":
-		g.journal.Halt = &journal.Halt{Revision: g.target(), Reason: why, Resumes: g.order.Resumes}
-		t := tell(RollHalted, "%s is halted: %s", what, why.Message)
+		g.journal.Halt = &journal.Halt{Revision: g.target(), Reason: why, At: g.now, Resumed: g.order.Resumed}
+		t := tell(RollHalted, "%s", what+isHalted+why.Message)
 		t.Reason = why
 		g.announce(t, time.Time{})
 	case reason.NotRecovered:
@@ -140,13 +153,13 @@ func (g *group) closeRoll() {
 	switch blocked := g.allBlocked(); {
 	case roll == nil:
 		j.Ledger = capacity.Ledger{}
-	case !j.Owes() && g.outdatedLeft() == 0 && !g.receives() && !g.lends() && !halted:
+	case !j.Owes() && g.outdatedLeft() == 0 && !g.receives() && !g.lends() && !halted && !g.waiting.Holds():
 		if !roll.Started.IsZero() && g.Selected {
 			g.announce(g.summary(), roll.Started)
 		}
 		*j = journal.Journal{
 			Version: j.Version, Guards: j.Guards, Retired: j.Retired, Rescues: j.Rescues, Trial: j.Trial,
-			Inherited: j.Inherited, Latest: j.Latest, LastProgress: j.LastProgress,
+			Halt: lo.Ternary(g.Selected, nil, j.Halt), Inherited: j.Inherited, Latest: j.Latest, LastProgress: j.LastProgress,
 		}
 	case blocked.Holds() && !roll.BlockedTold:
 		// Retries come and go, so only a replaced node restarts this clock.
@@ -184,10 +197,16 @@ func (g *group) summary() Transition {
 			return fmt.Sprintf("%s %s", d.Pod, d.Took.Round(100*time.Millisecond))
 		}), ", ")
 	}
+	fallen := lo.Map(lo.Slice(g.watch().Bystanders, 0, 20), func(w cluster.Workload, _ int) string { return w.String() })
+	if len(fallen) > 0 {
+		t.Message += "; not moved, and much worse off than at the start: " + strings.Join(fallen, ", ")
+	}
 	switch {
 	case len(roll.Harmed) > 0:
 		t.Message += "; still not recovered: " + g.describeHarm()
 		t.Reason = reason.NotRecovered.Because("%s", t.Message).Fix("find out why those pods are not Ready")
+	case len(fallen) > 0:
+		t.Reason = reason.Bystander.Because("%s", t.Message).Fix("find out whether they depend on a pod that was moved")
 	case roll.Kept > 0:
 		t.Reason = reason.GroupGrew.Because("%s", t.Message)
 	}

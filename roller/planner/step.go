@@ -43,7 +43,7 @@ func (g *group) untrack(s *step) {
 
 func (m *member) begin(purpose journal.Purpose, format string, args ...any) *step {
 	g := m.group
-	entry := &journal.Step{Instance: m.ID, Node: m.nodeName(), Zone: m.Zone, Purpose: purpose, Phase: queued, Began: g.now}
+	entry := &journal.Step{Instance: m.ID, Node: m.nodeName(), Zone: m.Zone, Purpose: purpose, Phase: queued, Began: g.now, Mends: m.suspect()}
 	if purpose == journal.Transfer {
 		entry.Source = g.successor.ID
 	}
@@ -93,7 +93,7 @@ func (s *step) observed() outcome {
 		return act(s.vanished)
 	case !s.Asked.IsZero():
 		// The instance may be terminating already, so nothing about it is undone.
-	case s.Purpose == journal.Return && len(s.extras()) == 0:
+	case s.Purpose == journal.Return && len(s.extras())+len(s.Only) == 0:
 		return s.giveUp(fmt.Sprintf("%s needs it after all", g.ID))
 	case s.Purpose == journal.Return || s.Purpose == journal.Rebalance || !g.Selected:
 		return s.intervention()

@@ -25,10 +25,21 @@ func (s *step) terminating() outcome {
 		return outcome{wait: wait}
 	case len(s.old.load().pods) > 0:
 		return outcome{edge: Transition{Event: podArrived}}
+	case len(s.Only) > 0:
+		return next(takenBack, "the hurt pods of %s have other nodes", s)
 	case node != nil && !node.Cordoned():
 		return waitFor(reason.Evicting.Because("%s is being cordoned", s))
 	}
+	if o := s.nothingLost(); o.decided() {
+		return o
+	}
 	volume, mounted := s.attached()
+	// A pod whose volume never detaches is back only once the instance has gone.
+	if volume == "" {
+		if o := s.watching(); o.decided() {
+			return o
+		}
+	}
 	wait := reason.First(func() reason.Wait { return s.detaching(volume, mounted) }, s.deregistering, s.aboveMinimum, g.freshRead)
 	switch {
 	case wait.Holds() && volume != "" && !mounted:
@@ -106,12 +117,13 @@ func (s *step) terminate(staleVolume string) outcome {
 		t.Node = s.old.node
 	}
 	g.out.Terminations = append(g.out.Terminations, t)
-	if s.Phase == journal.Detaching {
+	if s.Phase != journal.Terminating {
 		if staleVolume != "" {
 			s.report(Warning(reason.StaleAttachment.
 				Because("%s is still attached to %s, which no longer uses it, so it is passed over", staleVolume, s).
 				Fix("check the CSI driver's attacher, and delete the attachment if it remains")))
 		}
+		s.recordEnd()
 		s.follow(next(terminating, "terminating instance %s", s.Instance))
 	}
 	s.Asked = g.now

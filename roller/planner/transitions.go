@@ -44,6 +44,8 @@ const (
 	drained       Event = "Drained"
 	podArrived    Event = "PodArrived"
 	uncordoned    Event = "Uncordoned"
+	kept          Event = "Kept"
+	takenBack     Event = "TakenBack"
 	terminating   Event = "Terminating"
 	recovered     Event = "Recovered"
 	stepAbandoned Event = "StepAbandoned"

@@ -5,6 +5,8 @@ import (
 
 	"github.com/samber/lo"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
@@ -24,7 +26,41 @@ func (s *step) hasTurn() outcome {
 	case s.old.suspect():
 		return s.withinMaxDraining()
 	}
-	return firstOutcome(s.inOrder, s.quorumFree, s.zoneFree, s.recoveryKeepsUp, s.withinMaxDraining)
+	return firstOutcome(s.revisionHolds, s.inOrder, s.quorumFree, s.zoneFree, s.emptyHostsGone, s.recoveryKeepsUp, s.withinMaxDraining)
+}
+
+// revisionHolds waits for what the watch has found, for the canary, and for a workload's own canary.
+func (s *step) revisionHolds() outcome {
+	g := s.group
+	if s.Purpose == journal.Return {
+		return outcome{}
+	}
+	wait := reason.First(s.calm, func() reason.Wait { return g.watch().Bystander }, func() reason.Wait {
+		return s.old.awaitsCanary(func(other *step) bool { return other.Phase != journal.Launching })
+	})
+	// Stateless pods wait on the cordoned node, so that their neighbours can go. A member would hold its zone's turn.
+	for _, pod := range s.old.load().pods {
+		if !wait.Holds() && g.cluster.Stateful(pod) {
+			wait = g.pass.lastStays(pod)
+		}
+	}
+	return outcome{wait: wait}
+}
+
+// emptyHostsGone launches nothing for a pod that lacks room only while a hard spread counts a kept node as an empty host.
+func (s *step) emptyHostsGone() outcome { return outcome{wait: s.spreadsOverKept(s.old.load().pods)} }
+
+func (s *step) spreadsOverKept(pods []*cluster.Pod) reason.Wait {
+	pod, spreads := lo.Find(pods, func(pod *cluster.Pod) bool {
+		return slices.ContainsFunc(pod.Spread, func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == corev1.LabelHostname })
+	})
+	other, found := lo.Find(s.group.pass.steps(), func(other *step) bool {
+		return spreads && other.Phase.Cordons() && other.Phase != journal.Draining && !other.slow() && !other.group.frozen()
+	})
+	if !found || s.old.fitsNow() == nil {
+		return reason.Wait{}
+	}
+	return reason.Queued.Because("pod %s spreads by host, and %s counts as an empty one until it has gone", pod.Key(), other).Wait()
 }
 
 func (s *step) disturbsNothing() bool {
@@ -126,6 +162,9 @@ func (s *step) shareOfDrains() reason.Wait {
 
 // emptyNodesGone holds a pod that tolerates the cordon for a while, since the scheduler would favour an emptied node.
 func (s *step) emptyNodesGone(pods []*cluster.Pod) reason.Wait {
+	if wait := s.spreadsOverKept(pods); wait.Holds() {
+		return wait
+	}
 	until := s.Cordoned.Add(s.group.lag())
 	pod, tolerant := lo.Find(pods, func(pod *cluster.Pod) bool { return !pod.Pinned && placement.ToleratesCordon(pod) })
 	if !tolerant || !s.group.now.Before(until) {

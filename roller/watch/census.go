@@ -14,6 +14,10 @@ import (
 // Key stands for one version of a workload. What its owners roll out later has another, and starts with no past.
 type Key uint32
 
+func keyOf(workload cluster.Workload, version cluster.Version) Key {
+	return Key(crc32.Update(uint32(version), crc32.IEEETable, []byte(workload.String())))
+}
+
 // Place is what a node is to the watch.
 type Place int
 
@@ -94,7 +98,7 @@ func (c *Census) cohortOf(pod *cluster.Pod) *cohort {
 }
 
 func (c *Census) cohort(workload cluster.Workload, version cluster.Version) *cohort {
-	key := Key(crc32.Update(uint32(version), crc32.IEEETable, []byte(workload.String())))
+	key := keyOf(workload, version)
 	if found := c.cohorts[key]; found != nil {
 		return found
 	}

@@ -55,6 +55,15 @@ func (w Watch) Flaky(m Moved, long time.Duration) bool {
 	return w.habit(w.facts.Census.cohort(m.Workload, m.Version)).within(long)
 }
 
+// BackAt is when the successors that are Ready became so, by their own account. It is no later than now.
+func (w Watch) BackAt(m Moved) time.Time {
+	times := lo.FilterMap(w.successors(m), func(pod *cluster.Pod, _ int) (time.Time, bool) { return pod.ReadyChanged, pod.Ready })
+	if at := lo.Latest(times...).Add(time.Second); at.After(m.At) && at.Before(w.facts.Now) { // a pod tells the time in whole seconds
+		return at.UTC()
+	}
+	return w.facts.Now
+}
+
 // Landed reports whether a successor is Ready on a new revision.
 func (w Watch) Landed(m Moved) bool {
 	return slices.ContainsFunc(w.successors(m), func(pod *cluster.Pod) bool { return pod.Ready && w.facts.Census.place(pod.Node) == New })

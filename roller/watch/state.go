@@ -6,10 +6,12 @@
 package watch
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/internal/cluster"
@@ -90,12 +92,30 @@ func (s State) Resume(now time.Time) State {
 	return s
 }
 
-// Retarget turns to another revision. The pods that are in a relapse on the last one are hurt.
-// That one had been failing for so long, if it was given up before a verdict.
-func (s State) Retarget(relapsed []*cluster.Pod, failing time.Duration) State {
+// Retarget turns to another revision. The pods that are in a relapse on the nodes of the last one are hurt.
+// That one's moves or boots have been failing since a time, which may be now.
+func (s State) Retarget(census *Census, nodes []*cluster.Node, failing, now time.Time) State {
 	s = s.Clone()
-	s.hurt(relapsed)
-	s.Pardoned, s.New, s.Harms, s.Spent = time.Time{}, nil, nil, s.Spent+failing
+	for _, node := range nodes {
+		for _, pod := range node.Pods {
+			t := s.New[keyOf(census.workloadOf(pod), pod.Version)]
+			if since := cmp.Or(node.FellAt(), t.Began); !node.FellAt().IsZero() || !relapsedAt(pod).IsZero() && (t.Count > 1 || t.Count > 0 && !pod.Ready) {
+				s.hurt([]*cluster.Pod{pod})
+				failing = lo.Earliest(failing, since)
+			}
+		}
+	}
+	if len(s.Harms) == 0 {
+		s.Spent += now.Sub(failing)
+	}
+	s.Pardoned, s.New, s.Harms = time.Time{}, nil, nil
+	return s
+}
+
+// Convict enters harm that a move has shown.
+func (s State) Convict(workload cluster.Workload, cause string) State {
+	s.Harms = slices.Clip(s.Harms)
+	s.convict(workload.String(), cause)
 	return s
 }
 

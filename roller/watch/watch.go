@@ -36,16 +36,17 @@ type Facts struct {
 // Watch is the next state, with what has been found.
 type Watch struct {
 	State
-	// Relapse holds drains and terminations. Relapsed are the pods that are in one.
-	Relapse  reason.Wait
-	Relapsed []*cluster.Pod
-	// Failing is when the oldest of those relapses began, and Calm when the last that is over ended. Either may be zero.
-	Failing, Calm time.Time
+	// Relapse holds drains and terminations, and Calm is when the last that is over ended.
+	Relapse reason.Wait
+	Calm    time.Time
 	// Bystanders have fallen during the roll, on other nodes. Bystander holds drains for one of them.
 	Bystanders []cluster.Workload
 	Bystander  reason.Wait
 
 	facts Facts
+	// relapsed are the pods that are in a relapse, and failing is when the oldest began.
+	relapsed []*cluster.Pod
+	failing  time.Time
 }
 
 // Follow looks at the revision's nodes and pods.
@@ -75,7 +76,7 @@ func Follow(s State, f Facts) Watch {
 	maps.DeleteFunc(w.Old, func(key Key, t Tally) bool { return troubled[key] == nil && f.Now.Sub(t.Ended) > leeway*f.Patience })
 	w.remember()
 	if len(w.Harms) > 0 {
-		w.hurt(w.Relapsed)
+		w.hurt(w.relapsed)
 	}
 	return w
 }
@@ -96,9 +97,9 @@ func (w Watch) lasted(since time.Time) bool {
 }
 
 func (w *Watch) hold(since time.Time, pods []*cluster.Pod, format string, args ...any) {
-	w.Relapsed = append(w.Relapsed, pods...)
-	if w.Failing.IsZero() || since.Before(w.Failing) {
-		w.Failing = since
+	w.relapsed = append(w.relapsed, pods...)
+	if w.failing.IsZero() || since.Before(w.failing) {
+		w.failing = since
 		w.Relapse = reason.Relapse.Because(format, args...).
 			Fix("nothing more is drained or terminated meanwhile; if it lasts for ROLLER_READY_TIMEOUT, the revision halts").
 			Till(since.Add(w.facts.Patience))
