@@ -6,20 +6,17 @@ import (
 
 	"github.com/samber/lo"
 
-	"zoneroller/test/account"
 	"zoneroller/test/world"
 )
 
 // timing is stated in docs/performance.md.
-var timing = world.Timing{
-	Timing: account.Timing{Pending: 30 * time.Second, Shutdown: time.Minute, React: 10 * time.Second, Rebalance: 5 * time.Minute},
-	Boot:   2 * time.Minute, Driver: 10 * time.Second, Attach: 5 * time.Second, Detach: 10 * time.Second,
-	PodStart: 10 * time.Second, PodStop: 5 * time.Second,
-}
+var timing = world.RealTiming
 
 const (
 	databaseStops  = 15 * time.Second
 	databaseStarts = time.Minute
+	// soak is the default of ROLLER_SOAK.
+	soak = 5 * time.Minute
 )
 
 var zones = []string{world.A, world.B, world.C}
@@ -91,13 +88,13 @@ func (f fleet) deploy(w *world.World, nodes int) (pods int) {
 	return pods
 }
 
-// floor is the larger of the boots alone, and the first boot with the restarts of one database.
+// floor is the larger of the boots alone, and the first boot with the restarts of one database. One soak is added to it.
 func (f fleet) floor(nodes int) time.Duration {
 	boot, surge := timing.Boot+timing.Driver, (nodes+9)/10
 	boots := boot * time.Duration(1+(nodes-1+surge-1)/surge)
 	if f.databases == 0 {
-		return boots
+		return boots + soak
 	}
 	restart := databaseStops + timing.Detach + timing.Attach + databaseStarts
-	return max(boots, boot+restart*time.Duration(len(zones)))
+	return max(boots, boot+restart*time.Duration(len(zones))) + soak
 }

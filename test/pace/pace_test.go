@@ -46,10 +46,6 @@ type measure struct {
 }
 
 func (f fleet) play(w *world.World, nodes int) (m measure) {
-	for _, shortened := range []string{"INTERVAL", "STALL_TIMEOUT", "READY_TIMEOUT", "DRAIN_TIMEOUT", "DEREGISTER_DELAY"} {
-		delete(w.Env, "ROLLER_"+shortened)
-	}
-	w.Timing = timing
 	w.Limits.Wait, w.Limits.Silence, w.Limits.Unschedulable = 6*time.Hour, 10*time.Minute, time.Minute
 	r := f.layout(w, nodes)
 	pods := f.deploy(w, nodes)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
@@ -27,18 +26,11 @@ func awaitAdvice(w *world.World, code string, words ...string) {
 
 // expectNeverHalted outwaits the ready timeout first.
 func expectNeverHalted(w *world.World) {
-	w.Sleep(6 * aWhile)
+	w.Sleep(6 * w.AWhile())
 	w.Expect(len(linesOf(w, "RollHalted")) == 0, "no revision halts")
 }
 
 // withDefaultTimeouts takes the compression out of the roller's own clock.
-func withDefaultTimeouts(w *world.World) {
-	for _, name := range []string{"ROLLER_INTERVAL", "ROLLER_STALL_TIMEOUT", "ROLLER_READY_TIMEOUT", "ROLLER_DRAIN_TIMEOUT"} {
-		delete(w.Env, name)
-	}
-	w.Limits.Wait, w.Limits.Silence = time.Hour, time.Hour
-}
-
 func readyCount(w *world.World, app string) int { return lo.CountBy(w.Pods(app), kube.Ready) }
 
 func isEviction(r world.Request) bool { return r.Action == "POST pods/eviction" }

@@ -76,7 +76,7 @@ var _ = add("policy-spares-an-untagged-group", embeddedOnly, func(w *world.World
 	delete(g.Tags, "zoneroller/managed")
 	w.Begin()
 	w.Says("general", "not authorized")
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.Expect(w.AWS.Launched == 0 && !g.Suspended["AZRebalance"], "the group is not changed")
 })
 
@@ -125,7 +125,7 @@ var _ = add("subnet-without-addresses", embeddedOnly, func(w *world.World) {
 	subnets[0].Free, subnets[1].Free = 0, 0
 	w.Begin()
 	w.Says(c, "free addresses", subnets[1].ID)
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	subnets[1].Free = 100
 	w.Finish()
 	w.Expect(w.AWS.Launched == 1, "one instance is launched, not %d", w.AWS.Launched)

@@ -29,9 +29,8 @@ var (
 
 // The node is Ready long before the hook lets its instance into service, and the hook may yet abandon it.
 var _ = add("hook-on-launch", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "1m"
 	g := lopsided(w)
-	g.LaunchHook = 10 * time.Second
+	g.LaunchHook = 10 * w.Beat
 	w.OnEviction(func(*core.Pod) {
 		w.Expect(g.Current()[0].State == account.InService, "no pod moves while the hook holds the replacement")
 	})
@@ -53,7 +52,7 @@ var _ = add("hook-on-termination", embeddedOnly, func(w *world.World) {
 // The old instances run on for good, and their nodes stay Ready.
 var _ = add("retained-instances", embeddedOnly, func(w *world.World) {
 	g := small(w)
-	g.TerminateHook, g.Retains = time.Second, true
+	g.TerminateHook, g.Retains = w.Beat, true
 	w.Begin()
 	old := g.Outdated()
 	w.Await("all are replaced", func() bool { return len(g.Outdated()) == 0 && w.Healthy() })
@@ -83,7 +82,7 @@ var _ = add("unhealthy-replacement", embeddedOnly, func(w *world.World) {
 func standsBack(w *world.World, end func(), words ...string) {
 	w.Begin()
 	w.Says(words...)
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.Expect(w.AWS.Launched == 0, "nothing is launched meanwhile")
 	end()
 	w.Finish()
@@ -111,7 +110,6 @@ var _ = add("zonal-shift", embeddedOnly, func(w *world.World) {
 
 // The instance that AWS launches ahead is above desired capacity, and the hook keeps it so for a while.
 var _ = add("capacity-rebalancing", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "1m"
 	g := small(w)
 	g.CapacityRebalance = true
 	w.Begin()

@@ -45,7 +45,7 @@ func droppedFirst(w *world.World, delay time.Duration) {
 
 var _ = add("local-traffic", embeddedOnly|crashed, func(w *world.World) {
 	node := w.Group("general", a).Instances[0].Node
-	w.Deployment("ingress", 2, world.StartsIn(4*time.Second))
+	w.Deployment("ingress", 2, world.StartsIn(4*w.Beat))
 	behindLocalBalancer(w)
 	w.Control(func(*alarm.Clock) {
 		serves := slices.ContainsFunc(w.Pods("ingress"), func(p *core.Pod) bool { return p.Spec.NodeName == node && kube.Ready(p) })
@@ -104,7 +104,7 @@ func deregistration(w *world.World, prepare func()) (early func() []string) {
 	w.Sleep(delay)
 	w.Expect(len(early()) == 0, "every node stays a target until the revision is proven")
 	w.Await("four more boot", func() bool { return w.AWS.Launched == 5 && len(g.Outdated()) == 6 })
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	return early
 }
 
@@ -113,7 +113,7 @@ var _ = add("deregistration-overlaps-the-boot", embeddedOnly, func(w *world.Worl
 	first := early()
 	w.Expect(len(first) == 2, "a third of the zone's seven targets leave early, not %v", first)
 	w.Await("their drains begin", func() bool { return kube.Nodes.Named(w, first[0]).Spec.Unschedulable })
-	w.Expect(w.Until(4*time.Second, func() bool { return !w.AWS.Instance(first[0]).Alive() }), "the delay is not served again")
+	w.Expect(w.Until(4*w.Beat, func() bool { return !w.AWS.Instance(first[0]).Alive() }), "the delay is not served again")
 	w.Finish()
 })
 

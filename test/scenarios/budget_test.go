@@ -17,7 +17,7 @@ import (
 func slowToDrain(w *world.World, name string) *world.Group {
 	w.Env["ROLLER_MAX_SURGE"] = "3"
 	g := w.Group(name, abc...)
-	w.Deployment(name, 3, world.On(name), world.ExitsIn(10*time.Second))
+	w.Deployment(name, 3, world.On(name), world.ExitsIn(10*w.Beat))
 	return g
 }
 
@@ -46,7 +46,7 @@ var _ = add("max-draining-takes-turns", embeddedOnly, func(w *world.World) {
 	})
 	w.Begin()
 	bothShow(w, "at most 1 draining in the cluster")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectWords(w, succeeds(w, "status"), "ROLLER_MAX_DRAINING is 1")
 	w.Finish()
 	w.Expect(*most == 1, "one node drains at a time, not %d", *most)
@@ -69,7 +69,7 @@ var _ = add("max-draining-counts-nodes-that-are-down", embeddedOnly, func(w *wor
 })
 
 var _ = add("max-draining-passes-a-stuck-group-by", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_DRAINING"], w.Env["ROLLER_DRAIN_TIMEOUT"], w.Env["ROLLER_STALL_TIMEOUT"] = "1", "2h", "20s"
+	w.Env["ROLLER_MAX_DRAINING"], w.Env["ROLLER_DRAIN_TIMEOUT"] = "1", "2h"
 	stuck, free := inThreeZones(w, "stuck"), inThreeZones(w, "free")
 	w.MaxUnavailable("stuck", "0")
 	most := watchDrains(w)
@@ -103,7 +103,7 @@ var _ = add("one-zone-at-a-time", embeddedOnly, func(w *world.World) {
 	for _, group := range []string{"left", "right"} {
 		w.Group(group, abc...)
 		for _, zone := range abc {
-			w.StatefulSet(group+"-"+zone, []string{zone}, world.On(group), world.ExitsIn(10*time.Second))
+			w.StatefulSet(group+"-"+zone, []string{zone}, world.On(group), world.ExitsIn(10*w.Beat))
 		}
 	}
 	together := 0

@@ -1,8 +1,6 @@
 package scenarios
 
 import (
-	"time"
-
 	"zoneroller/test/account"
 	"zoneroller/test/world"
 )
@@ -22,6 +20,10 @@ const (
 	embeddedOnly traits = 1 << iota
 	// crashed is also played once for each of its writes, with a kill after that write.
 	crashed
+	// compressed is about races of a second or two, or replays a recording, and so has the compressed pace on either plane.
+	compressed
+	// realPace keeps the real pace in the crash test, which otherwise has the compressed one.
+	realPace
 )
 
 var catalogue []scenario
@@ -29,8 +31,18 @@ var catalogue []scenario
 // add is called from a package-level declaration, so that a file of scenarios stands alone.
 func add(name string, t traits, play func(*world.World)) scenario { //nolint:unparam // a declaration needs a value
 	s := scenario{name, play, t}
+	if t&compressed != 0 {
+		s.play = compress(play)
+	}
 	catalogue = append(catalogue, s)
 	return s
+}
+
+func compress(play func(*world.World)) func(*world.World) {
+	return func(w *world.World) {
+		w.Compress()
+		play(w)
+	}
 }
 
 const a, b, c = world.A, world.B, world.C
@@ -65,6 +77,3 @@ func awaitReplacement(w *world.World, g *world.Group) *account.Instance {
 	w.Await("a replacement is launched", func() bool { return len(g.Current()) > 0 })
 	return g.Current()[0]
 }
-
-// aWhile is several passes of the roller, and longer than its stall timeout.
-const aWhile = 7 * time.Second

@@ -124,7 +124,7 @@ var _ = add("cleanup-on-the-borrowed-node", embeddedOnly, func(w *world.World) {
 	awaitEviction(w)
 	r.Kill()
 	w.Job("cleanup", time.Hour)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	own := w.Pods("cleanup")[0]
 	w.Expect(own.Spec.NodeName == g.Current()[0].Node, "the Job lands on the borrowed node")
 	w.Env["HOSTNAME"] = own.Name

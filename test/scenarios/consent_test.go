@@ -122,7 +122,7 @@ var _ = add("mesh-and-prometheus", everywhere, func(w *world.World) {
 	w.Begin()
 	w.Says("Blocked", "LocalData", "default/prometheus", "tsdb", safeToEvictVolumes)
 	w.Await("the meshed pod's node is replaced", func() bool { return len(g.Outdated()) == 1 })
-	w.Holds(2 * time.Second)
+	w.Holds(2 * w.Beat)
 	expectMovesOf(w, "web", 1)
 	expectMovesOf(w, "prometheus", 0)
 	annotatePod(w, "prometheus", safeToEvictVolumes, "config, tsdb,")

@@ -88,7 +88,7 @@ var _ = add("doctor-on-a-pool", embeddedOnly, func(w *world.World) {
 
 var _ = add("doctor-refuses-bad-input", embeddedOnly, func(w *world.World) {
 	installed(w)
-	for _, args := range [][]string{{"--trial", ""}, {"--trial", "general,other"}, {"--timeout", "0s"}, {"general"}} {
+	for _, args := range [][]string{{"--trial", ""}, {"--trial", "general,other"}, {"--timeout", "0s"}} {
 		w.Expect(w.Command(append([]string{"doctor"}, args...)...).Code == 2, "%q is refused", args)
 	}
 	w.Env["ROLLER_DRY_RUN"] = "true"
@@ -103,7 +103,7 @@ func passesTrial(w *world.World, group string) diagnosis {
 }
 
 func leftAsFound(w *world.World, launched int) {
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Clean()
 	w.Expect(w.AWS.Launched == launched && len(w.Moves) == 0, "%d launches and no move, not %d and %d", launched, w.AWS.Launched, len(w.Moves))
 }
@@ -130,7 +130,7 @@ func besideTheService(elects string) func(*world.World) {
 		w.Env["ROLLER_LEADER_ELECT"] = elects
 		installed(w)
 		w.Start()
-		w.Sleep(aWhile)
+		w.Sleep(w.AWhile())
 		w.OnWrite(func(r world.Request) { w.Expect(!r.AWS || r.Replica != nil, "only the service writes to AWS") })
 		confirmsAll(passesTrial(w, "general"))
 		doctor(w, 0, "--trial", "general")
@@ -146,7 +146,7 @@ var (
 var _ = add("trial-outlives-a-kill", embeddedOnly, func(w *world.World) {
 	installed(w)
 	w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	killed := map[string]bool{}
 	w.OnWrite(func(r world.Request) {
 		if r.AWS && !killed[r.Action] {
@@ -185,7 +185,6 @@ var _ = add("trial-of-a-bad-image", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("trial-runs-out-of-time", embeddedOnly, func(w *world.World) {
-	w.Timing.Boot = 20 * time.Second
 	installed(w)
 	doctor(w, 1, "--trial", "general", "--timeout", "10s").has("trial", "notCheckable", "called off").has("returned", "passed")
 	leftAsFound(w, 1)

@@ -31,6 +31,9 @@ func TestCrash(t *testing.T) {
 		if s.traits&crashed == 0 {
 			continue
 		}
+		if s.traits&realPace == 0 {
+			s.play = compress(s.play)
+		}
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			for k, writes := 1, virtual(t, s.play).Writes; k <= writes && !t.Failed(); k++ {

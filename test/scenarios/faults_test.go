@@ -217,7 +217,6 @@ var _ = add("replacement-lost", embeddedOnly, func(w *world.World) {
 
 // It comes and goes between two reads of the group.
 var _ = add("replacement-lost-unseen", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_INTERVAL"], w.Env["ROLLER_STALL_TIMEOUT"] = "30s", "20s"
 	g := small(w)
 	w.Begin()
 	w.Lose(awaitReplacement(w, g))
@@ -275,7 +274,7 @@ var _ = add("zones-even-before-rebalance-resumes", embeddedOnly, func(w *world.W
 	w.AWS.NoCapacity[c] = true
 	w.Lose(g.Instances[2])
 	w.Await("the other nodes are replaced", w.Rolled)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Expect(g.InZone(c) == 0 && g.Suspended["AZRebalance"], "AZRebalance stays suspended while the zones are uneven")
 	w.AWS.NoCapacity[c] = false
 	w.Finish()
@@ -296,7 +295,7 @@ var _ = add("destination-cordoned-unseen", embeddedOnly, func(w *world.World) {
 		}
 	})
 	w.Await("both nodes are cordoned", func() bool { return cordoned })
-	w.Sleep(2 * time.Second)
+	w.Sleep(2 * w.Beat)
 	w.Expect(len(w.Moves) == 0, "the pod stays")
 	w.Cordon(replacement.Node, false)
 	w.Finish()

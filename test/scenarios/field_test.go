@@ -35,13 +35,13 @@ var _ = add("everything-at-once", everywhere, func(w *world.World) {
 	r.Kill()
 	g.ResetDesired()
 	w.Lose(replacement)
-	w.Sleep(2 * time.Second)
+	w.Sleep(2 * w.Beat)
 	r.Start()
 	w.Finish()
 })
 
 var _ = add("slow-detach", everywhere, func(w *world.World) {
-	w.Timing.Detach = aWhile
+	w.Timing.Detach = w.AWhile()
 	lopsided(w)
 	w.Begin()
 	w.Finish()
@@ -57,7 +57,6 @@ var _ = add("stale-attachment", everywhere, func(w *world.World) {
 })
 
 var _ = add("volume-still-mounted", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "10m"
 	g := lopsided(w)
 	w.NeverUnmount["data"] = true
 	w.Begin()
@@ -107,7 +106,7 @@ var _ = add("override-with-its-own-template", everywhere, func(w *world.World) {
 
 var _ = add("slow-starter-moves-once", everywhere, func(w *world.World) {
 	w.Group("general", abc...)
-	w.Deployment("slow", 3, world.StartsIn(3*time.Second))
+	w.Deployment("slow", 3, world.StartsIn(3*w.Beat))
 	w.Begin()
 	w.Finish()
 	w.Expect(w.MovesOf("slow") == 3, "each pod moves once, not %d times in all", w.MovesOf("slow"))
@@ -131,8 +130,7 @@ var _ = add("load-balancer", crashed, func(w *world.World) {
 })
 
 var _ = add("three-hours-to-exit", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_INTERVAL"], w.Env["ROLLER_STALL_TIMEOUT"], w.Limits.Wait = "5m", "10m", 5*time.Hour
-	w.Limits.Silence = 11 * time.Minute
+	w.Env["ROLLER_INTERVAL"], w.Limits.Wait = "5m", 5*time.Hour
 	w.Group("general", a)
 	w.Deployment("encoder", 1, world.ExitsIn(3*time.Hour))
 	w.Begin()
@@ -145,7 +143,7 @@ var _ = add("uncordoned-while-down", everywhere, func(w *world.World) {
 	w.MaxUnavailable("db", "0")
 	r := w.Begin()
 	w.Await("a node is cordoned", func() bool { return len(w.Cordoned()) > 0 })
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	r.Kill()
 	node := w.Cordoned()[0].Name
 	w.Cordon(node, false)
@@ -157,7 +155,7 @@ var _ = add("uncordoned-while-down", everywhere, func(w *world.World) {
 
 // The halt outlives both a restart and many timeouts.
 var _ = add("one-canary-then-halt", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_INTERVAL"] = "3", "5s"
+	w.Env["ROLLER_MAX_SURGE"] = "3"
 	g := small(w)
 	w.Settle()
 	g.Release().Broken = true

@@ -1,8 +1,6 @@
 package scenarios
 
 import (
-	"time"
-
 	"github.com/samber/lo"
 
 	"zoneroller/test/world"
@@ -19,7 +17,6 @@ var _ = add("roll-delivers-its-last-notification", embeddedOnly, func(w *world.W
 })
 
 var _ = add("roll-outlasts-a-short-lack-of-capacity", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"] = "1m"
 	g := lopsided(w)
 	w.Settle()
 	g.Release()
@@ -28,7 +25,7 @@ var _ = add("roll-outlasts-a-short-lack-of-capacity", embeddedOnly, func(w *worl
 	w.Expect(lasting.Code == 3 && len(w.Leftovers()) == 0, "a lasting lack ends it with 3, not %d, and with nothing left: %v", lasting.Code, w.Leftovers())
 	expectWords(w, lasting.Stderr, "InsufficientInstanceCapacity")
 
-	w.After(10*time.Second, func() { w.AWS.NoCapacity[c] = false })
+	w.After(10*w.Beat, func() { w.AWS.NoCapacity[c] = false })
 	succeeds(w, "roll")
 	w.Expect(w.Rolled(), "a short one does not")
 })

@@ -66,7 +66,7 @@ var _ = add("http-gate-closes-before-the-drain", embeddedOnly, func(w *world.Wor
 	w.Begin()
 	awaitReplacement(w, g)
 	gate.Store(http.StatusInternalServerError)
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	bothShow(w, "health.test is closed")
 	w.Expect(len(w.Cordoned()) == 0 && len(g.Current()) == 1, "no node is cordoned, and the replacement is kept for now")
 	w.Clean()
@@ -123,12 +123,12 @@ var _ = add("soak", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("soak-outlasts-an-abort", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_SOAK"], w.Env["ROLLER_INTERVAL"], w.Limits.Silence = "3m", "30s", time.Hour
+	w.Env["ROLLER_SOAK"], w.Limits.Silence = "3m", time.Hour
 	g := small(w)
 	w.Begin()
 	w.Await("the first node is replaced", func() bool { return len(g.Outdated()) == 2 && w.Healthy() })
 	w.Command("abort", "general")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Command("resume", "general")
 	w.Sleep(2 * time.Minute)
 	expectLaunchCount(w, 1)
@@ -136,7 +136,7 @@ var _ = add("soak-outlasts-an-abort", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("soak-catches-a-late-failure", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_SOAK"], w.Env["ROLLER_INTERVAL"], w.Limits.Silence = "10m", "30s", time.Hour
+	w.Env["ROLLER_SOAK"], w.Limits.Silence = "10m", time.Hour
 	g := small(w)
 	w.Begin()
 	canary := awaitReplacement(w, g)

@@ -18,7 +18,7 @@ var _ = add("cluster-heals-itself", everywhere, func(w *world.World) {
 	w.StatefulSetOfClass("broker", 1, "only-c")
 	w.Operated("postgres", abc, world.ApartFrom("postgres"))
 	w.Deployment("web", 3, world.Spread(core.LabelTopologyZone))
-	w.Job("report", time.Second, world.NodeAffinity(core.LabelTopologyZone, a))
+	w.Job("report", w.Beat, world.NodeAffinity(core.LabelTopologyZone, a))
 	w.Settle()
 	lost := w.AWS.Instance(w.Pods("broker")[0].Spec.NodeName)
 	w.Expect(lost.Zone == c, "the broker starts in the zone that its class allows")
@@ -42,7 +42,7 @@ var _ = add("nothing-to-do", embeddedOnly, func(w *world.World) {
 	small(w)
 	w.Settle()
 	r := w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	r.Stop()
 	w.Expect(w.Writes == 1 && len(w.Journals()) == 0, "the settings are published, and an up-to-date group causes no write")
 })
@@ -65,7 +65,7 @@ var _ = add("zone-without-capacity", everywhere, func(w *world.World) {
 	w.AWS.NoCapacity[c] = true
 	w.Begin()
 	w.Says(c, "InsufficientInstanceCapacity")
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.AWS.NoCapacity[c] = false
 	w.Finish()
 })
@@ -138,7 +138,7 @@ var _ = add("at-maximum", embeddedOnly, func(w *world.World) {
 	small(w).Max = 3
 	w.Begin()
 	w.Says("AtMaximum", "ROLLER_CAN_INCREASE_MAX")
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.Clean()
 })
 
@@ -183,7 +183,7 @@ var _ = add("default-version", embeddedOnly, func(w *world.World) {
 	g := small(w)
 	g.Version = "$Default"
 	w.Begin()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Expect(w.AWS.Launched == 0, "a version that is not the default starts no roll")
 	g.Template.Default = 2
 	w.Finish()
@@ -217,7 +217,7 @@ var _ = add("instance-refresh", embeddedOnly, func(w *world.World) {
 	g.Refresh = "InProgress"
 	w.Begin()
 	w.Says("InstanceRefresh", g.Name)
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.Expect(w.AWS.Launched == 0, "nothing is launched during a refresh")
 	g.Refresh = "Cancelled"
 	w.Finish()
@@ -248,7 +248,7 @@ var _ = add("denied-calls", embeddedOnly, func(w *world.World) {
 	w.AWS.Allowed = []string{"autoscaling:DescribeAutoScalingGroups"}
 	w.Begin()
 	w.Says("general", "not authorized")
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.AWS.Allowed = nil
 	w.Finish()
 })

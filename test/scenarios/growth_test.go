@@ -75,13 +75,13 @@ func scaleToZero(w *world.World, g *world.Group) {
 // The roller's protection keeps AWS from removing the instances, so the roller drains them.
 var _ = add("scaled-to-zero-in-mid-roll", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", abc...)
-	w.Deployment("web", 6, world.StartsIn(3*time.Second))
+	w.Deployment("web", 6, world.StartsIn(3*w.Beat))
 	w.Settle()
 	w.Group("other", a)
 	g.Release()
 	w.Start()
 	awaitEviction(w)
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	scaleToZero(w, g)
 	w.Finish()
 	w.Expect(len(g.Live()) == 0, "no instance is left")

@@ -30,7 +30,7 @@ var _ = add("tolerates-cordon", embeddedOnly, func(w *world.World) {
 
 // An empty node is where the scheduler likes to put a pod, and this one is not kept away by a cordon.
 var _ = add("tolerant-pod-waits-for-empty-nodes", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"], w.Env["ROLLER_DEREGISTER_DELAY"] = "1m", "20s"
+	w.Env["ROLLER_DEREGISTER_DELAY"] = "20s"
 	first, second := w.Group("first", a), w.Group("second", a)
 	w.Deployment("operator", 1, world.Tolerate(""), world.On("first"))
 	w.Settle()
@@ -100,7 +100,7 @@ var _ = add("dead-kubelet", embeddedOnly, func(w *world.World) {
 	w.Sick = func(p *core.Pod) bool { return p.Spec.NodeName == dead.Node }
 	releases := lo.Map(kube.Pods.Where(w, w.Sick), func(p *core.Pod, _ int) func() { return w.HoldPod(p) })
 	w.SetReady(dead.Node, false)
-	w.Sleep(2 * time.Second)
+	w.Sleep(2 * w.Beat)
 	g.Release()
 	w.Start()
 	w.Await("the healthy nodes are replaced", func() bool { return len(g.Outdated()) == 1 && w.Healthy() })
@@ -114,9 +114,8 @@ var _ = add("dead-kubelet", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("reused-name", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"] = "10m" // a stale read is then feared for longer than a boot takes
 	g := w.Group("general", abc...)
-	w.Deployment("web", 6, world.StartsIn(3*time.Second))
+	w.Deployment("web", 6, world.StartsIn(3*w.Beat))
 	names := lo.Map(g.Instances, func(i *account.Instance, _ int) string { return i.Node })
 	w.ReuseNames()
 	w.Begin()
@@ -155,7 +154,7 @@ var _ = add("slow-group-delays-no-other", embeddedOnly, func(w *world.World) {
 
 // After a restart, only the journal tells of the drain in the group that cannot be read.
 var _ = add("unreadable-group-counts-as-draining", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_DRAINING"], w.Env["ROLLER_DRAIN_TIMEOUT"] = "1", "10m"
+	w.Env["ROLLER_MAX_DRAINING"] = "1"
 	hidden, other := w.Group("hidden", a), w.Group("general", b)
 	w.Deployment("slow", 1, world.On("hidden"), world.ExitsIn(2*time.Minute))
 	w.Deployment("web", 2, world.On("general"))
@@ -180,9 +179,9 @@ var _ = add("unreadable-group-counts-as-draining", embeddedOnly, func(w *world.W
 
 // The budget lets one pod go every 10 s, so a node may wait for longer than the drain timeout until its turn comes.
 var _ = add("tight-but-moving-budget", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_SURGE"], w.Limits.Wait = "3", 10*time.Minute
+	w.Env["ROLLER_MAX_SURGE"] = "3"
 	w.Group("general", abc...)
-	w.Deployment("web", 18, world.StartsIn(10*time.Second))
+	w.Deployment("web", 18, world.StartsIn(10*w.Beat))
 	w.MaxUnavailable("web", "1")
 	w.Begin()
 	w.Finish()
@@ -191,7 +190,6 @@ var _ = add("tight-but-moving-budget", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("shut-budget-leaves-scale-down-on", embeddedOnly, func(w *world.World) {
-	withDefaultTimeouts(w)
 	w.Limits.Silence = 24 * time.Hour
 	g := w.Group("general", abc...)
 	w.Deployment("vault", 3)
@@ -214,7 +212,6 @@ var _ = add("shut-budget-leaves-scale-down-on", embeddedOnly, func(w *world.Worl
 
 // A workload whose pods all crash keeps its budget shut, so Kubernetes evicts none of them.
 var _ = add("crashing-under-a-budget", embeddedOnly, func(w *world.World) {
-	w.Limits.Wait = 10 * time.Minute
 	g := w.Group("general", a)
 	w.Deployment("broken", 2)
 	w.MinAvailable("broken", "1")
@@ -252,7 +249,6 @@ var _ = add("evictions-forbidden", embeddedOnly, func(w *world.World) {
 	})
 	expectNoFalseBlame(w)
 	lift()
-	w.Limits.Wait = 30 * time.Minute
 	w.Finish()
 })
 
@@ -267,7 +263,7 @@ var _ = add("evictions-throttled", embeddedOnly, func(w *world.World) {
 	w.Begin()
 	awaitAdvice(w, "EvictionRefused", "Too many requests")
 	expectNoFalseBlame(w)
-	w.Intercept, w.Limits.Wait = nil, 30*time.Minute
+	w.Intercept = nil
 	w.Finish()
 })
 

@@ -127,12 +127,11 @@ func ontoABadImage(w *world.World) (*world.Group, *account.Instance) {
 	w.Start()
 	bad := awaitReplacement(w, g)
 	w.Await("the first node's pods are moved", func() bool { return w.MovesOf("db") > 0 && w.MovesOf("web") > 0 })
-	w.Sleep(5 * time.Second)
+	w.Sleep(5 * w.Beat)
 	return g, bad
 }
 
 var _ = add("quick-rollback", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "2m"
 	g, bad := ontoABadImage(w)
 	g.Version = "1"
 	w.Expect(w.Until(time.Minute, func() bool { return !bad.Alive() && w.Healthy() }), "the bad node is replaced at once")
@@ -144,7 +143,6 @@ var _ = add("quick-rollback", embeddedOnly, func(w *world.World) {
 
 // The fix is a third version, so every node is outdated, and the order matters.
 var _ = add("bad-nodes-go-first", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "2m"
 	g, bad := ontoABadImage(w)
 	w.OnEviction(func(p *core.Pod) {
 		w.Expect(p.Spec.NodeName == bad.Node || !bad.Alive(), "the bad node goes before %s is drained", p.Spec.NodeName)
@@ -216,7 +214,7 @@ var _ = add("rollback-keeps-to-max-draining", embeddedOnly, func(w *world.World)
 var _ = add("halt-names-the-new-node", embeddedOnly, func(w *world.World) {
 	g, bad := ontoABadImage(w)
 	awaitAdvice(w, "NotRecovered", bad.Node)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectWords(w, printed(w, "general", "status").Reason.Message, bad.Node, "default/web", "default/db")
 	w.Holds(10 * time.Minute)
 	for _, i := range g.Live() {

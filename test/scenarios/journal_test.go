@@ -18,7 +18,7 @@ func stuckInADrain(w *world.World) (*world.Group, *world.Replica) {
 	w.MaxUnavailable("db", "0")
 	r := w.Begin()
 	w.Await("a node is cordoned", func() bool { return len(w.Cordoned()) > 0 })
-	w.Sleep(3 * time.Second)
+	w.Sleep(3 * w.Beat)
 	return g, r
 }
 

@@ -1,8 +1,6 @@
 package scenarios
 
 import (
-	"time"
-
 	"zoneroller/test/world"
 )
 
@@ -65,7 +63,7 @@ func electOneOfTwo(w *world.World, g *world.Group) (leader, standby *world.Repli
 	leader = w.Start()
 	w.Await("the first replica leads", func() bool { return w.Leader() == leader })
 	standby = w.Start()
-	w.Sleep(3 * time.Second)
+	w.Sleep(3 * w.Beat)
 	g.Release()
 	return leader, standby
 }

@@ -21,22 +21,20 @@ var _ = add("reset-and-a-lost-node", embeddedOnly, func(w *world.World) {
 	g.ResetDesired()
 	w.Lose(replacement)
 	w.Lose(g.Outdated()[2])
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Start()
 	w.Finish()
 })
 
 // After the reset the group has one instance too many, so the replacement stands in for the lost node.
 var _ = add("recalled-loan-fills-a-vacancy", embeddedOnly, func(w *world.World) {
-	w.Timing.Boot = 20 * time.Second
-	w.Env["ROLLER_READY_TIMEOUT"] = "1m"
 	g := w.Group("general", abc...)
 	w.Deployment("web", 3)
 	w.Begin()
 	replacement := awaitReplacement(w, g)
 	w.Await("it is protected", func() bool { return replacement.Protected })
 	g.ResetDesired()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Lose(g.Outdated()[2])
 	w.Finish()
 })
@@ -61,7 +59,7 @@ var _ = add("needed-spare-after-a-reset", embeddedOnly, func(w *world.World) {
 	g.ResetDesired()
 	w.Command("abort", "general")
 	w.Says("keeps the borrowed")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Expect(replacement.Alive() && g.Desired == 2, "the group covers the spare, where its desired capacity is %d", g.Desired)
 })
 
@@ -72,7 +70,7 @@ func spareBesideABoot(w *world.World, joinsIn time.Duration) {
 	neededSpare(w, g)
 	w.Timing.Boot = joinsIn
 	g.Scale(1)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Command("abort", "general")
 	w.Sleep(8 * time.Minute)
 	w.Expect(g.Desired == 2 && w.Healthy(), "the loan is returned, where desired capacity is %d", g.Desired)
@@ -85,7 +83,6 @@ var _ = add("spare-beside-a-dud", embeddedOnly, func(w *world.World) { spareBesi
 
 // A second try at the return would come hours later, with the guards up all the while, and fail in the same way.
 var _ = add("spare-behind-a-budget-that-never-opens", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_DRAIN_TIMEOUT"] = "20s"
 	g := zonalGroup(w, "general")
 	g.MayGrow = true
 	w.Begin()
@@ -113,7 +110,6 @@ var _ = add("spread-needs-the-overshoot", embeddedOnly, func(w *world.World) {
 
 // While a raise is in doubt, an autoscaler's own would pass for it.
 var _ = add("unanswered-raise-is-repeated", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"] = "1m"
 	g := w.Group("general", a)
 	g.MixesSpot, g.Max = true, 8
 	w.Deployment("web", 1)
@@ -132,11 +128,8 @@ var _ = add("unanswered-raise-is-repeated", embeddedOnly, func(w *world.World) {
 
 // A group that waits is seldom read. Beside a launch, the removal of its newest node would look like a reset.
 var _ = add("scale-down-just-before-the-first-launch", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"], w.Env["ROLLER_INTERVAL"] = "1m", "20s"
-	w.Timing.Boot = 20 * time.Second
 	first, g := w.Group("first", a), w.Group("general", a)
 	first.Tags["zoneroller/priority"], g.LaunchHook = "1", 25*time.Second
-	w.Env["ROLLER_READY_TIMEOUT"] = "1m"
 	w.Begin()
 	awaitReplacement(w, first)
 	g.Scale(1)

@@ -16,7 +16,7 @@ var _ = add("check-delay", embeddedOnly, func(w *world.World) {
 	for interval, want := range map[string]int{"": 30, "60s": 10} {
 		w.Env["ROLLER_INTERVAL"] = interval
 		r := w.Start()
-		w.Sleep(aWhile)
+		w.Sleep(w.AWhile())
 		requests := recordRequests(w)
 		w.Sleep(10 * time.Minute)
 		reads := lo.CountBy(*requests, func(r world.Request) bool { return r.Action == "DescribeAutoScalingGroups" })

@@ -12,7 +12,7 @@ import (
 // serve starts the roller, and gives it the time to publish its groups.
 func serve(w *world.World) *world.Replica {
 	r := w.Start()
-	w.Sleep(3 * time.Second)
+	w.Sleep(3 * w.Beat)
 	return r
 }
 
@@ -47,7 +47,7 @@ var _ = add("move-by-order", embeddedOnly, func(w *world.World) {
 	purple := w.Group("purple", abc...)
 	green.Limit(0, 3)
 	managed(w, purple)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	moveByOrder(w, green, purple, 3)
 	finishMove(w, green)
 	w.Expect(!w.Logged("BadOrder"), "the old order is no fault")
@@ -59,7 +59,7 @@ var _ = add("move-bad-orders-change-nothing", embeddedOnly, func(w *world.World)
 	serve(w)
 	succeeds(w, "pause", "--all")
 	blue.Tag(replaceWith, "green")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	requests := recordRequests(w)
 	for _, bad := range []struct{ old, successor, says string }{
 		{"purple", "purple", "its own successor"},
@@ -83,16 +83,16 @@ var _ = add("move-bad-orders-change-nothing", embeddedOnly, func(w *world.World)
 
 var _ = add("move-aborted", crashed|embeddedOnly, func(w *world.World) {
 	blue := w.Group("blue", a, b)
-	w.Deployment("web", 4, world.StartsIn(2*time.Second), world.CPU("1500m"))
+	w.Deployment("web", 4, world.StartsIn(2*w.Beat), world.CPU("1500m"))
 	w.MaxUnavailable("web", "1")
 	green := successorOf(w, blue)
 	moveByTag(blue, green, 1)
 	w.Start()
 	awaitEviction(w)
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	succeeds(w, "abort", "blue")
 	w.Clean()
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.Expect(len(blue.Live()) == 2 && len(green.Live()) == 1 && w.Healthy(), "both groups keep the nodes that hold pods")
 })
 

@@ -81,7 +81,6 @@ var _ = add("move-plan-foresees-the-size", embeddedOnly, func(w *world.World) {
 
 // Nothing tells what labels an empty group gives its nodes, so one is launched to see.
 var _ = add("move-to-an-empty-group-by-its-labels", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "10s"
 	blue := labelled(w, "blue", map[string]string{"disk": "fast"}, a, b)
 	w.StatefulSet("db", []string{a, b}, world.NodeAffinity("disk", "fast"))
 	green := labelled(w, "green", map[string]string{"disk": "slow"})

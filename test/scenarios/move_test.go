@@ -102,7 +102,7 @@ var _ = add("move-launches-only-what-the-pods-need", embeddedOnly, func(w *world
 var _ = add("move-launches-ahead-of-the-drains", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_MAX_SURGE"] = "3"
 	blue := w.Group("blue", abc...)
-	w.StatefulSet("db", abc, world.StartsIn(5*time.Second))
+	w.StatefulSet("db", abc, world.StartsIn(5*w.Beat))
 	green := successorOf(w, blue)
 	moveByTag(blue, green, 3)
 	w.OnEviction(func(*core.Pod) {
@@ -168,7 +168,7 @@ var _ = add("move-to-a-group-that-can-only-be-raised", crashed|embeddedOnly, fun
 })
 
 var _ = add("move-waits-for-the-successors-maximum", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_CAN_INCREASE_MAX"], w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_STALL_TIMEOUT"] = "true", "3", "10m"
+	w.Env["ROLLER_CAN_INCREASE_MAX"], w.Env["ROLLER_MAX_SURGE"] = "true", "3"
 	blue, green := blueAndGreen(w)
 	green.Limit(0, 1)
 	moveByTag(blue, green, 1)
@@ -185,7 +185,7 @@ var _ = add("move-waits-for-an-eks-update", embeddedOnly, func(w *world.World) {
 	blue, green := blueAndGreen(w, abc...)
 	managed(w, blue, green)
 	w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	blue.NodeGroupStatus = "UPDATING"
 	moveByTag(blue, green, 3)
 	w.Says("ManagedElsewhere", "aws eks wait nodegroup-active", "blue-ng")
@@ -228,7 +228,7 @@ var _ = add("move-never-hands-back-an-uneven-successor", embeddedOnly, func(w *w
 var _ = add("move-while-the-old-group-grows", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_MAX_SURGE"], w.Timing.Driver = "4", 6*time.Second
 	blue := w.Group("blue", a)
-	w.Deployment("web", 2, world.StartsIn(5*time.Second))
+	w.Deployment("web", 2, world.StartsIn(5*w.Beat))
 	green := successorOf(w, blue, a)
 	blue.Limit(0, 4)
 	moveByTag(blue, green, 2)
@@ -290,7 +290,7 @@ var _ = add("move-with-a-bad-tag", embeddedOnly, func(w *world.World) {
 		blue.Tag(replaceWith, bad.blue)
 		green.Tag(replaceWith, bad.green)
 		w.Says("BadOrder", "asg/blue", bad.says)
-		w.Holds(aWhile)
+		w.Holds(w.AWhile())
 		w.Expect(len(w.Leftovers()) == 0 && w.AWS.Launched == 0, "%q changes nothing", bad.blue)
 	}
 	green.Tag(replaceWith, "")

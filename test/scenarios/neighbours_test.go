@@ -29,7 +29,6 @@ var _ = add("budget-opens-once-neighbours-have-left", embeddedOnly, func(w *worl
 })
 
 var _ = add("shut-budget-is-remembered", embeddedOnly, func(w *world.World) {
-	w.Limits.Wait = 2 * time.Hour
 	node := zonalGroup(w, "general").Instances[0].Node
 	w.Deployment("vault", 1)
 	w.MaxUnavailable("vault", "0")
@@ -41,10 +40,10 @@ var _ = add("shut-budget-is-remembered", embeddedOnly, func(w *world.World) {
 	w.Await("the clients are back, since the replacement is returned", w.Healthy)
 	moved, launched := len(w.Moves), w.AWS.Launched
 	w.Await("it is tried twice more", func() bool { return w.AWS.Launched == launched+2 && nodeIsCordoned(w, node) })
-	w.Holds(10 * time.Second)
+	w.Holds(10 * w.Beat)
 	w.Expect(len(w.Moves) == moved, "no neighbour moves in vain again")
 	succeeds(w, "resume", "general")
-	w.Expect(w.Until(aWhile, func() bool { return len(w.Moves) > moved }), "an order to resume has them move")
+	w.Expect(w.Until(w.AWhile(), func() bool { return len(w.Moves) > moved }), "an order to resume has them move")
 	w.MaxUnavailable("vault", "1")
 	w.Finish()
 })

@@ -11,7 +11,7 @@ func shapedPool(w *world.World, template string) (*world.Karpenter, *world.NodeP
 	k := w.Karpenter()
 	p := k.NodePool("custom")
 	p.Patch(`{"template": ` + template + `}`)
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	p.Grow(c)
 	return k, p
 }
@@ -40,7 +40,7 @@ var _ = add("pool-keeps-on-demand", embeddedOnly, func(w *world.World) {
 
 // Karpenter deletes the claim before the roller's own timeout has run out.
 var _ = add("pool-image-never-joins", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"], w.Limits.Wait = "20m", 20*time.Minute
+	w.Env["ROLLER_READY_TIMEOUT"] = "20m"
 	k, _ := storePool(w, c)
 	k.NeverJoins = true
 	k.Begin()

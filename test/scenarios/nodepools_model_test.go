@@ -44,7 +44,6 @@ var _ = add("pool-needs-no-aws", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("pool-zone-without-capacity", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"] = "2m"
 	k, _ := storePool(w, c)
 	k.NoCapacity[c] = true
 	k.Begin()
@@ -63,7 +62,6 @@ var _ = add("pool-zone-without-capacity", embeddedOnly, func(w *world.World) {
 
 // A claim without an instance pauses Karpenter for the whole cluster.
 var _ = add("pool-claim-never-launches", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "15m"
 	k, p := storePool(w, c)
 	k.Stuck = true
 	w.Control(func(clock *alarm.Clock) {
@@ -159,11 +157,10 @@ var _ = add("pool-node-already-disrupted", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("pool-near-expiry", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_INTERVAL"] = "30s"
 	k := w.Karpenter()
 	p := k.NodePool("custom")
 	p.Patch(`{"template": {"spec": {"expireAfter": "1h"}}}`)
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	p.Grow(c)
 	w.Start()
 	w.Sleep(40 * time.Minute)

@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
@@ -58,7 +57,7 @@ var _ = add("pool-broker-beside-frontend", everywhere, func(w *world.World) {
 	w.StatefulSetOfClass("broker", 1, "one-zone", world.Beside("frontend"), world.CPU("2"))
 	w.Settle()
 	w.Cordon(p.NodeIn(a), false)
-	w.Sleep(2 * time.Second) // the judge excuses evictions just after an outsider's cordon
+	w.Sleep(2 * w.Beat) // the judge excuses evictions just after an outsider's cordon
 	w.OnEviction(func(pod *core.Pod) {
 		if pod.Name == "broker-0" {
 			w.Expect(slices.ContainsFunc(w.Pods("frontend"), func(f *core.Pod) bool {
@@ -79,7 +78,7 @@ var _ = add("pool-at-its-limit", everywhere, func(w *world.World) {
 	p.Patch(`{"limits": {"cpu": "4"}}`)
 	k.Begin()
 	w.Says("AtMaximum", "custom", "limits", "cpu")
-	w.Holds(3 * time.Second)
+	w.Holds(3 * w.Beat)
 	w.Expect(len(k.Launches) == 0 && len(w.Cordoned()) == 0, "nothing is launched or cordoned")
 	p.Patch(`{"limits": {"cpu": "8"}}`)
 	k.Finish()

@@ -51,7 +51,7 @@ var _ = add("notifies-of-start-and-finish", embeddedOnly, func(w *world.World) {
 	hook := serveWebhook(w)
 	w.Group("general", a, b)
 	w.StatefulSet("slow", []string{a}, world.StartsIn(20*time.Second))
-	w.StatefulSet("fast", []string{b}, world.StartsIn(10*time.Second))
+	w.StatefulSet("fast", []string{b}, world.StartsIn(10*w.Beat))
 	w.Deployment("web", 2)
 	r := w.Begin()
 	w.Says("Recovered")
@@ -76,7 +76,6 @@ var _ = add("notifies-of-a-halt", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("notifies-of-a-lasting-block", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"] = "2m"
 	hook := serveWebhook(w)
 	w.Group("general", a)
 	w.Deployment("cache", 1, world.EmptyDir("scratch"))
@@ -91,7 +90,7 @@ var _ = add("notifies-of-a-lasting-block", embeddedOnly, func(w *world.World) {
 
 // The rolls are compared on the virtual clock, which no machine's speed affects.
 var _ = add("failing-webhook-delays-nothing", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_NOTIFY_URL"], w.Env["ROLLER_VERBOSE"], w.Env["ROLLER_INTERVAL"] = secretHook, "true", "5s"
+	w.Env["ROLLER_NOTIFY_URL"], w.Env["ROLLER_VERBOSE"] = secretHook, "true"
 	lopsided(w)
 	roll := func(server webServer) (*world.Replica, time.Duration) {
 		w.Web, w.Log = server, nil

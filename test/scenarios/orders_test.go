@@ -9,7 +9,7 @@ import (
 // drainingSlowly begins a roll, and returns in the middle of a drain that has more pods to evict.
 func drainingSlowly(w *world.World) (*world.Group, *world.Replica) {
 	g := w.Group("general", abc...)
-	w.Deployment("web", 9, world.StartsIn(2*time.Second))
+	w.Deployment("web", 9, world.StartsIn(2*w.Beat))
 	w.MaxUnavailable("web", "1")
 	r := w.Begin()
 	awaitEviction(w)
@@ -19,7 +19,7 @@ func drainingSlowly(w *world.World) (*world.Group, *world.Replica) {
 var _ = add("pause-outlives-a-restart", embeddedOnly, func(w *world.World) {
 	g, r := drainingSlowly(w)
 	expectWords(w, succeeds(w, "pause", "general"), "paused asg/general")
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	r.Crash()
 	w.Holds(time.Minute)
 	w.Expect(len(w.Cordoned()) == 1 && len(g.Outdated()) == 3 && w.AWS.Launched == 1, "the step stays where it was")
@@ -33,7 +33,7 @@ var _ = add("pause-outlives-a-restart", embeddedOnly, func(w *world.World) {
 var _ = add("pause-with-a-lagging-watch", embeddedOnly, func(w *world.World) {
 	w.WatchLag = 1500 * time.Millisecond // less than a successor takes to start, so that no early try is accepted
 	drainingSlowly(w)
-	w.Await("the successor is Ready", func() bool { return len(w.Pods("web")) == 9 && w.Healthy() && time.Since(w.Moves[0].At) > time.Second })
+	w.Await("the successor is Ready", func() bool { return len(w.Pods("web")) == 9 && w.Healthy() && time.Since(w.Moves[0].At) > w.Beat })
 	w.Sleep(w.WatchLag / 2)
 	w.Expect(len(w.Moves) == 1, "the roller has yet to hear that it may evict again")
 	succeeds(w, "pause", "general")
@@ -48,7 +48,7 @@ var _ = add("abort-undoes-the-step", crashed|embeddedOnly, func(w *world.World) 
 	w.Clean()
 	w.Expect(len(g.Outdated()) == 3 && len(g.Current()) == 0, "the old nodes stay, and the replacement is returned")
 	r.Crash()
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	w.Expect(w.AWS.Launched == 1 && w.Healthy(), "nothing starts again by itself")
 	bothHold(w, "general", "Aborted", "zoneroller resume asg/general")
 })
@@ -102,7 +102,7 @@ var _ = add("orders-take-names-as-typed", embeddedOnly, func(w *world.World) {
 		w.Group(name, a)
 	}
 	w.Begin()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Env["ROLLER_ASG"] = ""
 	for _, typed := range [][]string{
 		{"general", "Workers (GPU)"}, {"general, Workers (GPU),"}, {"asg/general,", "general", " asg/Workers (GPU)\r"},
@@ -118,7 +118,7 @@ var _ = add("bad-orders-change-nothing", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_APPROVAL"] = "manual"
 	node := small(w).Instances[0].Node
 	w.Begin()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	// This one has to ask the service, so it writes its question, but no approval.
 	stale := w.Command("approve", "general", "--revision", "earlier")
 	w.Expect(stale.Code == 2 && stale.Stdout == "", "another revision exits with 2, not %d, and prints no result", stale.Code)
@@ -151,7 +151,7 @@ var _ = add("bad-orders-change-nothing", embeddedOnly, func(w *world.World) {
 
 var _ = add("uncordon-while-paused", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", a)
-	w.Deployment("web", 3, world.StartsIn(2*time.Second))
+	w.Deployment("web", 3, world.StartsIn(2*w.Beat))
 	w.MaxUnavailable("web", "1")
 	w.Settle()
 	node := g.Instances[0].Node
@@ -160,7 +160,7 @@ var _ = add("uncordon-while-paused", embeddedOnly, func(w *world.World) {
 	awaitEviction(w)
 	succeeds(w, "pause", "general")
 	w.Cordon(node, false)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Expect(len(w.Cordoned()) == 0, "a paused roll cordons nothing")
 	w.Says("Intervention", node)
 	succeeds(w, "resume", "general")

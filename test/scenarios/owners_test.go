@@ -28,7 +28,7 @@ var _ = add("owners-are-told-what-blocks", embeddedOnly, func(w *world.World) {
 	w.Deployment("gateway", 1, world.NodeAffinity(core.LabelTopologyZone, b))
 	w.MaxUnavailable("gateway", "0")
 	w.Begin()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	awaitBlamed(w, "Pod", w.Pods("cache")[0].Name, "emptyDir", "annotate the pod")
 	awaitBlamed(w, "Pod", w.Pods("gateway")[0].Name, "is refused")
 	awaitBlamed(w, "PodDisruptionBudget", "gateway-max", "relax the PodDisruptionBudget")
@@ -39,11 +39,11 @@ var _ = add("an-undrained-termination-is-on-record", embeddedOnly, func(w *world
 	w.Timing.Shutdown = 10 * time.Second
 	w.Settle()
 	w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	lost := g.Instances[0]
 	w.Lose(lost)
 	w.Says("Undrained", lost.Node, "2 pods")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	record := succeeds(w, "history")
 	w.Expect(strings.Count(record, "NodeLost") == 1 && strings.Contains(record, lost.Node), "the history has it once:\n%s", record)
 })

@@ -29,7 +29,7 @@ var _ = add("storage-agent-budget", crashed, func(w *world.World) {
 
 var _ = add("mount-helper", everywhere, func(w *world.World) {
 	w.Group("general", a, b)
-	w.Deployment("reader", 2, world.ExitsIn(3*time.Second))
+	w.Deployment("reader", 2, world.ExitsIn(3*w.Beat))
 	w.MountHelper("mount", "reader", world.Annotation(daemonSetPod, "true"))
 	w.Begin()
 	w.Finish()
@@ -95,7 +95,7 @@ var _ = add("pinned-pod-with-data-in-an-empty-dir", embeddedOnly, func(w *world.
 
 var _ = add("marked-replica-goes-last", embeddedOnly, func(w *world.World) {
 	w.Group("general", a)
-	w.Deployment("web", 2, world.ExitsIn(3*time.Second))
+	w.Deployment("web", 2, world.ExitsIn(3*w.Beat))
 	w.Deployment("proxy", 1, world.Annotation(daemonSetPod, "true"))
 	w.OnEviction(func(p *core.Pod) {
 		for _, web := range w.Pods("web") {

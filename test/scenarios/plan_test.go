@@ -26,7 +26,7 @@ var _ = add("plan-writes-nothing", embeddedOnly, func(w *world.World) {
 	r := w.Start()
 	awaitEviction(w)
 	r.Kill()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	requests = recordRequests(w)
 	expectWords(w, succeeds(w, "plan"), "outdated")
 	expectNoRequest(w, requests, "write", isWrite)
@@ -101,7 +101,7 @@ var _ = add("plan-predicts-a-blocker", embeddedOnly, func(w *world.World) {
 	w.Start()
 	w.Await("the other nodes are replaced", func() bool { return len(g.Outdated()) == 1 })
 	w.Clean()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	got := printed(w, "general", "status")
 	w.Expect(got.State == "blocked" && got.node(node).Reason == foretold.Reason, "the roll ends as foretold, not with %+v", got)
 	w.Expect(g.Outdated()[0].Node == node && w.AWS.Launched == 2, "only the other nodes get a replacement")
@@ -117,7 +117,7 @@ var _ = add("plan-names-the-maximum", embeddedOnly, func(w *world.World) {
 	w.Expect(w.Command("plan", "--strict").Code == 3, "--strict fails")
 	r := w.Start()
 	w.Says("AtMaximum")
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	r.Stop()
 
 	w.Env["ROLLER_CAN_INCREASE_MAX"] = "true"

@@ -80,6 +80,6 @@ func expectLaunchCount(w *world.World, want int) {
 
 // expectNoHalt outwaits the ready timeout first.
 func expectNoHalt(w *world.World) {
-	w.Sleep(6 * aWhile)
+	w.Sleep(6 * w.AWhile())
 	w.Expect(!w.Logged("NotRecovered"), "the revision does not halt")
 }

@@ -67,7 +67,7 @@ func expectWords(w *world.World, text string, words ...string) {
 
 // bothShow expects the words in the text of plan and in that of status, once the roller has had time to publish.
 func bothShow(w *world.World, words ...string) {
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectWords(w, succeeds(w, "plan"), words...)
 	expectWords(w, succeeds(w, "status"), words...)
 }

@@ -23,7 +23,7 @@ var _ = add("reset-while-the-roller-is-down", embeddedOnly, func(w *world.World)
 	w.Await("it has the pod", w.Healthy)
 	w.Expect(w.Pods("late")[0].Spec.NodeName == replacement.Node, "the new pod is on the replacement")
 	g.Terraform()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Start()
 	w.Finish()
 })
@@ -49,7 +49,7 @@ var _ = add("owners-protect-new-instances", embeddedOnly, func(w *world.World) {
 // No reading lists the instance before the roll ends, and it cannot be released while its hook holds it.
 var _ = add("launch-as-the-roll-ends", embeddedOnly, func(w *world.World) {
 	g := small(w)
-	g.LaunchHook = 10 * time.Second
+	g.LaunchHook = 10 * w.Beat
 	w.Intercept = func(r world.Request) world.Fate {
 		if strings.Contains(r.Object, "NewInstancesProtectedFromScaleIn=false") && g.Want.Desired == 3 {
 			g.Scale(1)
@@ -72,7 +72,6 @@ var _ = add("protection-of-new-instances-denied", embeddedOnly, func(w *world.Wo
 
 // The web pod would prefer the other group's empty replacement, which a reset would scale in.
 var _ = add("no-eviction-beside-an-unprotected-node", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_STALL_TIMEOUT"] = "1m"
 	w.DenyAWS(updateRight)
 	w.Group("general", a)
 	w.Deployment("web", 1)
@@ -95,14 +94,13 @@ var _ = add("no-eviction-beside-an-unprotected-node", embeddedOnly, func(w *worl
 
 // The groups of a roll are read every five seconds, which is long enough for pods to land and a reset to follow.
 var _ = add("new-node-is-protected-as-it-joins", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_INTERVAL"] = "30s"
 	w.Timing.Boot, w.Timing.Pending, w.Timing.Driver = 2*time.Second, 2*time.Second, 10*time.Second
 	w.DenyAWS(updateRight)
 	g := w.Group("general", a)
 	w.StatefulSet("db", []string{a})
 	w.Begin()
 	w.Await("the new node joins", func() bool { return len(kube.Nodes.List(w)) == 2 })
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	w.Expect(g.Instances[1].Protected, "its instance is protected within a second")
 	w.Finish()
 })

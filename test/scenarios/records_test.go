@@ -107,7 +107,7 @@ var _ = add("replace-through-the-future", embeddedOnly, func(w *world.World) {
 
 // A ConfigMap holds 1 MiB. Each node's drain is given up, over a webhook that says a great deal.
 var _ = add("long-refusals-fit-the-journal", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_INTERVAL"] = "4", "10s"
+	w.Env["ROLLER_MAX_SURGE"] = "4"
 	w.Group("general", lo.Flatten(lo.Times(4, func(int) []string { return abc }))...)
 	w.Deployment("web", 12)
 	w.Webhook(func(*core.Pod) string { return strings.Repeat("not now. ", 4000) })
@@ -134,7 +134,7 @@ var _ = add("stranded-warnings-are-capped", embeddedOnly, func(w *world.World) {
 	}
 	w.Start()
 	w.Says("Stranded")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	most := lo.Max(lo.Values(atOnce))
 	w.Expect(most <= pods/3, "one pass warns of some of the pods, not of %d", most)
 })

@@ -24,7 +24,7 @@ func haltsOnRefusedPods(w *world.World) (lift func()) {
 	w.Begin()
 	w.Await("the roll ends or halts", func() bool { return w.Rolled() || w.Logged("NotRecovered") })
 	w.Expect(advised(w, "NotRecovered", "default/web", unsigned), "the halt names the workload and its controller's error")
-	w.Holds(aWhile)
+	w.Holds(w.AWhile())
 	left := readyCount(w, "web")
 	w.Expect(left >= 6-fullest && len(g.Outdated()) >= 2, "one node's pods are lost at most, but %d of 6 are left", left)
 	return lift
@@ -36,7 +36,6 @@ var _ = add("creation-refused", everywhere, func(w *world.World) {
 })
 
 var _ = add("creation-refused-until-resumed", embeddedOnly, func(w *world.World) {
-	withDefaultTimeouts(w)
 	lift := haltsOnRefusedPods(w)
 	w.Holds(time.Hour)
 	lift()
@@ -67,14 +66,14 @@ var (
 // A stuck rollout leaves one pod that is never Ready. An autoscaler then takes away the successor of a moved pod.
 var _ = add("scaled-down-beside-a-sick-pod", embeddedOnly, func(w *world.World) {
 	w.Group("general", abc...)
-	w.Deployment("web", 3, world.StartsIn(3*time.Second))
+	w.Deployment("web", 3, world.StartsIn(3*w.Beat))
 	w.Settle()
 	w.Sick = func(p *core.Pod) bool { return p.Labels["release"] == "bad" }
 	w.Redeploy("web", world.Label("release", "bad"))
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Begin()
 	w.Await("a Ready pod is evicted", func() bool { return lo.SomeBy(w.Moves, func(m world.Move) bool { return kube.Ready(m.Pod) }) })
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	scaleDeployment(w, "web", 2)
 	w.Finish()
 	expectNeverHalted(w)
@@ -97,10 +96,10 @@ var _ = add("operator-scales-down", embeddedOnly, func(w *world.World) {
 // The successors of the moved pods give way to those of another ReplicaSet.
 var _ = add("rollout-in-mid-drain", embeddedOnly, func(w *world.World) {
 	w.Group("general", abc...)
-	w.Deployment("web", 6, world.StartsIn(3*time.Second))
+	w.Deployment("web", 6, world.StartsIn(3*w.Beat))
 	w.Begin()
 	awaitEviction(w)
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	w.Redeploy("web", world.Label("release", "next"))
 	w.Finish()
 	expectNeverHalted(w)
@@ -109,7 +108,7 @@ var _ = add("rollout-in-mid-drain", embeddedOnly, func(w *world.World) {
 
 var _ = add("replicas-together", embeddedOnly, func(w *world.World) {
 	w.Group("general", a)
-	w.Deployment("api", 2, world.StartsIn(5*time.Second))
+	w.Deployment("api", 2, world.StartsIn(5*w.Beat))
 	w.Begin()
 	w.Control(func(*alarm.Clock) { w.Expect(readyCount(w, "api") > 0, "one of the two replicas serves at all times") })
 	w.Finish()
@@ -150,7 +149,7 @@ var _ = add("halt-is-no-recovery", embeddedOnly, func(w *world.World) {
 	g.StartsNoPods(g.Release())
 	w.Start()
 	awaitAdvice(w, "NotRecovered")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Expect(len(linesOf(w, "Recovered")) == 0 && len(linesOf(w, "RollFinished")) == 0, "no success is logged")
 })
 
@@ -208,7 +207,7 @@ var _ = add("uncordon-stops-queued-evictions", embeddedOnly, func(w *world.World
 	awaitEviction(w)
 	g.Version = "1"
 	w.Await("the node is uncordoned", func() bool { return !nodeIsCordoned(w, old) })
-	w.Sleep(3 * time.Second) // for the eviction that is on its way
+	w.Sleep(3 * w.Beat) // for the eviction that is on its way
 	w.OnEviction(func(p *core.Pod) { w.Expect(p.Spec.NodeName != old, "no pod is evicted from the node that stays") })
 	w.Finish()
 })

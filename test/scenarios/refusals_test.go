@@ -27,7 +27,7 @@ var _ = add("webhook-denies-eviction", everywhere, func(w *world.World) {
 			return found
 		})
 		w.Says("EvictionRefused", "default/"+broker.Name, message)
-		w.Sleep(2 * time.Second)
+		w.Sleep(2 * w.Beat)
 		w.Expect(w.Healthy() && nodeIsCordoned(w, broker.Spec.NodeName), "the drain waits for the operator, with every broker up")
 		kube.Pods.Delete(w, broker)
 		moved = broker.Name
@@ -50,7 +50,7 @@ var _ = add("budget-that-never-opens", everywhere, func(w *world.World) {
 	w.Start()
 	w.Says("BudgetSpent", "default/istiod")
 	w.Await("the neighbours move, in case the budget waits for that", func() bool { return w.MovesOf("api") == 3 })
-	w.Holds(3 * time.Second)
+	w.Holds(3 * w.Beat)
 	scaleDeployment(w, "istiod", 2)
 	w.Finish()
 	expectMovesOf(w, "api", 3)
@@ -65,7 +65,7 @@ var _ = add("drain-timeout", embeddedOnly, func(w *world.World) {
 	g.Grow(b, c)
 	w.Begin()
 	w.Says("DrainTimeout", stuck, "default/vault")
-	w.Expect(w.Until(time.Second, func() bool { return !nodeIsCordoned(w, stuck) }), "the node is uncordoned")
+	w.Expect(w.Until(w.Beat, func() bool { return !nodeIsCordoned(w, stuck) }), "the node is uncordoned")
 	w.Await("the other nodes are replaced, and the replacement is returned", func() bool {
 		return len(g.Outdated()) == 1 && len(w.Leftovers()) == 0
 	})
@@ -90,10 +90,10 @@ var _ = add("workload-does-not-recover", embeddedOnly, func(w *world.World) {
 
 var _ = add("scaled-down-in-mid-drain", embeddedOnly, func(w *world.World) {
 	w.Group("general", abc...)
-	w.Deployment("web", 9, world.StartsIn(3*time.Second))
+	w.Deployment("web", 9, world.StartsIn(3*w.Beat))
 	w.OnEviction(func(*core.Pod) {
 		if len(w.Moves) == 1 {
-			w.After(time.Second, func() { scaleDeployment(w, "web", 2) })
+			w.After(w.Beat, func() { scaleDeployment(w, "web", 2) })
 		}
 	})
 	w.Begin()

@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"slices"
-	"time"
 
 	"zoneroller/test/account"
 	"zoneroller/test/world"
@@ -39,7 +38,7 @@ var _ = add("remove-judges-each-node", crashed, func(w *world.World) {
 
 // Each node's pods would fit on the third, but not those of both.
 var _ = add("remove-shares-what-room-remains", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_STALL_TIMEOUT"] = "2", "10m"
+	w.Env["ROLLER_MAX_SURGE"] = "2"
 	g := w.Group("general", a, b)
 	w.Deployment("heavy", 2, world.CPU("3"))
 	w.Settle()
@@ -95,7 +94,7 @@ var _ = add("remove-waits-for-the-minimum", embeddedOnly, func(w *world.World) {
 
 var _ = add("remove-cancelled", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", abc...)
-	w.Deployment("web", 9, world.StartsIn(2*time.Second))
+	w.Deployment("web", 9, world.StartsIn(2*w.Beat))
 	w.MaxUnavailable("web", "1")
 	g.Limit(0, 3)
 	w.Settle()

@@ -1,8 +1,6 @@
 package scenarios
 
 import (
-	"time"
-
 	core "k8s.io/api/core/v1"
 
 	"zoneroller/test/world"
@@ -43,7 +41,7 @@ var _ = add("template-reverted-in-mid-drain", embeddedOnly, func(w *world.World)
 	g, _ := stuckInADrain(w)
 	originals, surplus := g.Outdated(), g.Current()[0]
 	g.Version = "1"
-	w.Sleep(2 * time.Second)
+	w.Sleep(2 * w.Beat)
 	w.OnEviction(func(p *core.Pod) {
 		w.Expect(p.Spec.NodeName == surplus.Node, "no node that is up to date is drained, as %s was", p.Spec.NodeName)
 	})

@@ -56,7 +56,7 @@ var _ = add("terminations-denied", embeddedOnly, func(w *world.World) {
 	w.Await("a first node is replaced", func() bool { return len(g.Outdated()) == 2 })
 	lift := w.DenyAWS("autoscaling:" + terminateCall)
 	awaitAdvice(w, "CallFailed", terminateCall)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	for range 20 {
 		w.Sleep(1700 * time.Millisecond)
 		shown := printed(w, "general", "status")

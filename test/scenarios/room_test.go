@@ -89,7 +89,6 @@ var _ = add("room-reserved-across-groups", embeddedOnly, func(w *world.World) {
 
 // The pod that was asked for first keeps its room while a webhook denies the eviction.
 var _ = add("room-reserved-during-a-denial", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_DRAIN_TIMEOUT"] = "10m"
 	blue, green := zonalGroup(w, "blue"), zonalGroup(w, "green")
 	w.Operated("kafka", []string{a}, world.CPU("3"), world.NodeAffinity("pool", "blue", "shared"))
 	w.Deployment("api", 1, world.CPU("3"), world.NodeAffinity("pool", "green", "shared"))

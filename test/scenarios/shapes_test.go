@@ -19,7 +19,6 @@ var _ = add("pods-that-run-once", embeddedOnly, func(w *world.World) {
 	w.Settle()
 	w.Want("step", 0)
 	w.Want("render", 0)
-	w.Limits.Wait = 10 * time.Minute
 	w.Begin()
 	w.Says("JobsRunning")
 	w.Finish()
@@ -35,7 +34,7 @@ var _ = add("shared-filesystem", embeddedOnly, func(w *world.World) {
 		v.Spec.PersistentVolumeSource = core.PersistentVolumeSource{NFS: &core.NFSVolumeSource{Server: "files", Path: "/"}}
 		v.Spec.AccessModes, v.Spec.NodeAffinity = many, nil
 	})
-	w.Deployment("web", 6, world.Claim("uploads"), world.StartsIn(5*time.Second))
+	w.Deployment("web", 6, world.Claim("uploads"), world.StartsIn(5*w.Beat))
 	w.Settle()
 	sick, fewest := w.Pods("web")[0].UID, 6
 	w.Sick = func(p *core.Pod) bool { return p.UID == sick }

@@ -18,7 +18,7 @@ const startFirst = "zoneroller/start-first"
 func solo(w *world.World, options ...world.Option) *world.Group {
 	w.Env["ROLLER_START_FIRST"] = "true"
 	g := w.Group("general", a)
-	w.Deployment("solo", 1, append(options, world.StartsIn(4*time.Second))...)
+	w.Deployment("solo", 1, append(options, world.StartsIn(4*w.Beat))...)
 	w.Settle()
 	return g
 }
@@ -63,7 +63,7 @@ var _ = add("start-first", crashed, func(w *world.World) {
 var _ = add("start-first-one-at-a-time", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_MAX_SURGE"] = "2"
 	w.Group("general", a, b)
-	w.Deployment("vault", 4, world.Annotation(startFirst, " True"), world.StartsIn(2*time.Second))
+	w.Deployment("vault", 4, world.Annotation(startFirst, " True"), world.StartsIn(2*w.Beat))
 	w.MinAvailable("vault", "4")
 	w.Settle()
 	staysUp(w, "vault")
@@ -97,7 +97,7 @@ var _ = add("start-first-where-it-may-not", embeddedOnly, func(w *world.World) {
 var _ = add("start-first-in-the-plan", embeddedOnly, func(w *world.World) {
 	solo(w).Release()
 	w.MinAvailable("solo", "1")
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	expectPlanToShow(w, "starts a successor first for Deployment default/solo")
 	w.Expect(len(printed(w, "general", "plan").Nodes[0].Warnings) == 0, "a workload that is covered gets no warning")
 	delete(w.Env, "ROLLER_START_FIRST")
@@ -105,7 +105,6 @@ var _ = add("start-first-in-the-plan", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("start-first-as-the-remedy", embeddedOnly, func(w *world.World) {
-	w.Limits.Wait = 2 * time.Minute
 	solo(w)
 	delete(w.Env, "ROLLER_START_FIRST")
 	w.MaxUnavailable("solo", "0")
@@ -181,7 +180,7 @@ var _ = add("start-first-outlived-by-a-rollout", embeddedOnly, func(w *world.Wor
 	old := awaitRelease(w)
 	r.Kill()
 	w.Redeploy("solo", world.Label("version", "2"))
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	succeeds(w, "cleanup")
 	expectOwnPods(w, "solo", 1)
 	w.Expect(w.Moves[0].Pod.UID == old.UID, "the pod that nothing wants is evicted")
@@ -203,7 +202,7 @@ var _ = add("start-first-label-put-back", embeddedOnly, func(w *world.World) {
 	old := w.Pods("solo")[0]
 	w.Begin()
 	awaitRelease(w)
-	w.Sleep(time.Second)
+	w.Sleep(w.Beat)
 	kube.Pods.Edit(w, kube.Pods.Get(w, world.Namespace, old.Name), func(p *core.Pod) { p.Labels = old.Labels })
 	awaitAdvice(w, "DrainTimeout", old.Name, "label")
 	expectOnlyPod(w, old)

@@ -27,7 +27,7 @@ func threeGroupsInOneZone(w *world.World) []string {
 // The judge objects to any eviction while a peer is down.
 var _ = add("one-member-at-a-time-across-groups", embeddedOnly|crashed, func(w *world.World) {
 	threeGroupsInOneZone(w)
-	w.StatefulSet("db", []string{a, a, a}, world.ApartFrom("db"), world.StartsIn(aWhile))
+	w.StatefulSet("db", []string{a, a, a}, world.ApartFrom("db"), world.StartsIn(w.AWhile()))
 	w.Begin()
 	w.Finish()
 	expectMovesOf(w, "db", 3)
@@ -35,7 +35,7 @@ var _ = add("one-member-at-a-time-across-groups", embeddedOnly|crashed, func(w *
 
 var _ = add("quorum-label", embeddedOnly, func(w *world.World) {
 	for _, group := range threeGroupsInOneZone(w) {
-		w.StatefulSet(group, []string{a}, world.On(group), world.Label("zoneroller/quorum", "etcd"), world.StartsIn(aWhile))
+		w.StatefulSet(group, []string{a}, world.On(group), world.Label("zoneroller/quorum", "etcd"), world.StartsIn(w.AWhile()))
 	}
 	w.OnEviction(func(evicted *core.Pod) {
 		up := kube.Pods.Where(w, func(p *core.Pod) bool {

@@ -20,7 +20,7 @@ var _ = add("status-in-mid-roll", embeddedOnly, func(w *world.World) {
 	w.Says("Recovered")
 	w.MaxUnavailable("db", "0")
 	w.Says("BudgetSpent")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	draining := w.Cordoned()[0].Name
 
 	requests := recordRequests(w)
@@ -40,11 +40,10 @@ var _ = add("status-in-mid-roll", embeddedOnly, func(w *world.World) {
 
 	r.Kill()
 	w.Sleep(20 * time.Second)
-	expectWords(w, succeeds(w, "status"), "No replica holds the Lease", "1/3 replaced")
+	expectWords(w, succeeds(w, "status"), "does not seem to be running", "1/3 replaced")
 })
 
 var _ = add("status-watch", embeddedOnly, func(w *world.World) {
-	w.Timing.Boot, w.Limits.Wait = 20*time.Second, 3*time.Minute
 	small(w)
 	w.Begin()
 	w.Says("RollStarted")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,6 +52,8 @@ func (s *story) follow(w *world.World) {
 	}
 }
 
+const briefWait = 1500 * time.Millisecond
+
 // followWaits adds what each step waits for, unless the wait is brief.
 func (s *story) followWaits(w *world.World) {
 	began, since := time.Now(), map[string]time.Time{}
@@ -65,8 +68,8 @@ func (s *story) followWaits(w *world.World) {
 				current[step.Waits.Message] = cmp.Or(since[step.Waits.Message], time.Now())
 			}
 		}
-		for message, at := range since {
-			if !lo.HasKey(current, message) && message != "" && time.Since(at) > 1450*time.Millisecond {
+		for _, message := range slices.Sorted(maps.Keys(since)) {
+			if at := since[message]; !lo.HasKey(current, message) && message != "" && time.Since(at) > briefWait {
 				s.add(at.Sub(began), "wait", message)
 			}
 		}
@@ -76,7 +79,7 @@ func (s *story) followWaits(w *world.World) {
 
 func (s *story) add(at time.Duration, kind, text string) {
 	text = podSuffix.ReplaceAllString(instanceID.ReplaceAllString(unwanted.ReplaceAllString(text, ""), "i-"), "-*")
-	s.lines = append(s.lines, storyLine{at.Round(100 * time.Millisecond), kind, strings.TrimSpace(text)})
+	s.lines = append(s.lines, storyLine{at, kind, strings.TrimSpace(text)})
 }
 
 // String begins at the first change to a template or the roller's start.
@@ -97,39 +100,4 @@ func (s *story) String() string {
 
 func (l storyLine) String() string {
 	return fmt.Sprintf("%6.1fs  %-6s  %s", l.at.Seconds(), l.kind, l.text)
-}
-
-func parseStory(text string) *story {
-	var s story
-	for _, match := range regexp.MustCompile(`(?m)^ *(\S+)  (\w+) +(.*)$`).FindAllStringSubmatch(text, -1) {
-		s.lines = append(s.lines, storyLine{lo.Must(time.ParseDuration(match[1])), match[2], match[3]})
-	}
-	return &s
-}
-
-// drift is how far a line may move between runs: a read that ties with a change may or may not show it.
-const drift = 1500 * time.Millisecond
-
-// varies matches what changes with the drift: durations, the order of downtimes, how far a pod has got,
-// and the names of claims, which derive from the time of their launch.
-var varies = regexp.MustCompile(`; downtime of .*|\b[0-9][0-9.hm]*m?s\b|\(pod [^)]*\)|-[0-9a-f]{12}\b`)
-
-// changesFrom lists the lines that only one of the stories has at about that time.
-// It ignores their order, since goroutines interleave differently from run to run.
-func (s *story) changesFrom(earlier *story) (changes []string) {
-	unmatched := slices.Clone(earlier.lines)
-	for _, l := range s.lines {
-		i := slices.IndexFunc(unmatched, func(e storyLine) bool {
-			return (e.at-l.at).Abs() <= drift && varies.ReplaceAllString(e.text, "") == varies.ReplaceAllString(l.text, "")
-		})
-		if i < 0 {
-			changes = append(changes, "+"+l.String())
-			continue
-		}
-		unmatched = slices.Delete(unmatched, i, i+1)
-	}
-	for _, l := range unmatched {
-		changes = append(changes, "-"+l.String())
-	}
-	return changes
 }

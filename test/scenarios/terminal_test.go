@@ -14,7 +14,7 @@ var _ = add("cluster-text-cannot-steer-a-terminal", embeddedOnly, func(w *world.
 	w.Webhook(func(*core.Pod) string { return "before" + steering + "after" })
 	r := w.Begin()
 	w.Says("before")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectHarmless := func(text string) {
 		w.Expect(strings.Contains(text, "before") && !strings.ContainsAny(text, steering), "the message is shown as text: %q", text)
 	}
@@ -23,6 +23,6 @@ var _ = add("cluster-text-cannot-steer-a-terminal", embeddedOnly, func(w *world.
 	expectHarmless(w.Command("status", "--before"+steering).Stderr)
 	w.Expect(strings.Contains(printed(w, "general", "status").Nodes[0].Reason.Message, "\u202e"), "JSON keeps the message whole")
 	r.Stop()
-	w.Env["ROLLER_LOG_FORMAT"], w.Limits.Wait = "console", aWhile
+	w.Env["ROLLER_LOG_FORMAT"], w.Limits.Wait = "console", w.AWhile()
 	expectHarmless(w.Command().Stderr)
 })

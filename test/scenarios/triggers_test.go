@@ -58,7 +58,7 @@ var _ = add("replace-a-group", embeddedOnly, func(w *world.World) {
 	old, others := slices.Clone(g.Instances), slices.Clone(inThreeZones(w, "other").Instances)
 	w.Settle()
 	r := w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	w.Env["ROLLER_ASG"] = "" // the roller has it, but the operator's shell does not
 	succeeds(w, "replace", "--group", "asg/general")
 	delete(w.Env, "ROLLER_ASG")
@@ -84,7 +84,7 @@ var _ = add("replace-taken-back", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("manual-approval", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_APPROVAL"], w.Env["ROLLER_INTERVAL"] = "manual", "5s"
+	w.Env["ROLLER_APPROVAL"] = "manual"
 	g, other := small(w), w.Group("other", a)
 	r := w.Begin()
 	bothHold(w, "general", "NeedsApproval", "zoneroller approve asg/general", "manual approval")
@@ -107,7 +107,6 @@ var _ = add("manual-approval", embeddedOnly, func(w *world.World) {
 var _ = add("priority", embeddedOnly, func(w *world.World) {
 	last, first, second := inThreeZones(w, "batch"), inThreeZones(w, "canary"), inThreeZones(w, "general")
 	last.Tags["zoneroller/priority"], first.Tags["zoneroller/priority"] = "-1", "10"
-	w.Timing.Boot = 10 * time.Second
 	w.OnWrite(func(world.Request) {
 		w.Expect(len(second.Current()) == 0 || len(first.Outdated()) == 0, "general starts after canary has finished")
 		w.Expect(len(last.Current()) == 0 || len(second.Outdated()) == 0, "batch starts after general has finished")
@@ -152,7 +151,6 @@ var _ = add("overrides", embeddedOnly, func(w *world.World) {
 	closed.Tags["zoneroller/windows"] = "Mon"
 	w.Deployment("cache", 1, world.On("wide"), world.EmptyDir("scratch"))
 	w.Deployment("kept", 1, world.On("narrow"), world.EmptyDir("scratch"))
-	w.Timing.Boot = 10 * time.Second
 	surge := map[*world.Group]int{}
 	w.OnWrite(func(world.Request) {
 		for _, g := range []*world.Group{wide, narrow, closed} {

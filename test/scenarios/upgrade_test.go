@@ -98,4 +98,4 @@ func (u upgrade) play(w *world.World) {
 	w.Expect(u.held || len(linesOf(w, "RollHalted")) == 0, "no revision halts")
 }
 
-var _ = lo.Map(upgrades, func(u upgrade, _ int) scenario { return add("upgrade-"+u.name, embeddedOnly, u.play) })
+var _ = lo.Map(upgrades, func(u upgrade, _ int) scenario { return add("upgrade-"+u.name, embeddedOnly|compressed, u.play) })

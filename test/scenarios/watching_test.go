@@ -49,7 +49,7 @@ var _ = add("metrics-follow-the-roll", embeddedOnly, func(w *world.World) {
 		`api_calls_total{api="aws",operation="LaunchInstances"} 2`)
 
 	succeeds(w, "pause", "general")
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectSeries(w, r, "group_held{"+group+`,reason="Paused"} 1`)
 })
 
@@ -60,7 +60,7 @@ var _ = add("probes", embeddedOnly, func(w *world.World) {
 	w.Settle()
 	w.APIOutage(time.Minute)
 	r := w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectProbes(w, r, http.StatusServiceUnavailable)
 	w.Sleep(3 * time.Minute)
 	expectProbes(w, r, http.StatusOK)
@@ -73,14 +73,14 @@ var _ = add("standby-is-ready", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_LEADER_ELECT"] = "true"
 	small(w)
 	first := w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	second := w.Start()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectProbes(w, second, http.StatusOK)
 	expectSeries(w, first, "leader 1")
 	expectSeries(w, second, "leader 0")
 	first.Stop()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectSeries(w, second, "leader 1")
 })
 
@@ -89,7 +89,7 @@ var _ = add("one-line-and-one-event-per-transition", embeddedOnly, func(w *world
 	requests := recordRequests(w)
 	w.Begin()
 	w.Finish()
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	once := func(event, node string) {
 		lines := lo.CountBy(linesOf(w, event), func(l world.Line) bool { return l.Node == node && l.Group == "asg/general" })
 		events := kube.Events.Where(w, func(e *core.Event) bool {
@@ -115,7 +115,6 @@ var _ = add("one-line-and-one-event-per-transition", embeddedOnly, func(w *world
 })
 
 var _ = add("idle-costs-the-same-at-any-size", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_INTERVAL"] = "10s"
 	g := small(w)
 	w.Begin()
 	w.Finish()

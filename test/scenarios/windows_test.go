@@ -30,7 +30,6 @@ func expectOpening(w *world.World, opening time.Time) {
 // Monday's window runs into Tuesday, and the small hours of Monday belong to Sunday's, which does not exist.
 var _ = add("window-across-midnight", embeddedOnly, func(w *world.World) {
 	withWindows(w, "Mon 23:50-01:00")
-	w.Env["ROLLER_READY_TIMEOUT"], w.Env["ROLLER_STALL_TIMEOUT"], w.Limits.Wait = "15m", "10m", time.Hour
 	small(w)
 	w.Timing.Boot = 6 * time.Minute
 	sleepUntil(w, utc("2000-01-03 00:10"))
@@ -62,7 +61,6 @@ var _ = add("window-and-daylight-saving", embeddedOnly, func(w *world.World) {
 
 var _ = add("window-closes-on-a-drain", embeddedOnly, func(w *world.World) {
 	withWindows(w, "00:00-00:01 02:00-03:00")
-	w.Env["ROLLER_DRAIN_TIMEOUT"], w.Env["ROLLER_READY_TIMEOUT"] = "15m", "15m"
 	g := w.Group("general", abc...)
 	w.Deployment("web", 9, world.ExitsIn(time.Second), world.StartsIn(30*time.Second))
 	w.MaxUnavailable("web", "1")
@@ -78,9 +76,7 @@ var _ = add("window-closes-on-a-drain", embeddedOnly, func(w *world.World) {
 
 var _ = add("window-closes-on-a-launch", embeddedOnly, func(w *world.World) {
 	withWindows(w, "00:00-00:01 02:00-03:00")
-	w.Env["ROLLER_READY_TIMEOUT"], w.Limits.Wait = "15m", 20*time.Minute
 	g := small(w)
-	w.Timing.Boot = 90 * time.Second
 	w.Begin()
 	awaitReplacement(w, g)
 	w.Holds(time.Hour)

@@ -13,18 +13,17 @@ func expectNoWrite(w *world.World, d time.Duration, while string) {
 }
 
 var _ = add("waiting-writes-nothing", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_CAN_INCREASE_MAX"], w.Env["ROLLER_READY_TIMEOUT"], w.Env["ROLLER_DRAIN_TIMEOUT"] = "true", "10m", "10m"
-	w.Env["ROLLER_STALL_TIMEOUT"], w.Limits.Silence, w.Timing.Boot = "10m", 11*time.Minute, time.Minute
+	w.Env["ROLLER_CAN_INCREASE_MAX"] = "true"
 	g := w.Group("general", a)
 	g.Max = 1
 	w.Deployment("web", 2, world.StartsIn(time.Minute))
 	w.MaxUnavailable("web", "1")
 	w.Begin()
 	awaitReplacement(w, g)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectNoWrite(w, 40*time.Second, "while the replacement boots")
 	awaitEviction(w)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	expectNoWrite(w, 40*time.Second, "while the budget is spent")
 	w.Finish()
 	expectNoWrite(w, time.Minute, "after the roll")
@@ -49,8 +48,7 @@ var _ = add("unanswered-launch-counts-once", embeddedOnly, func(w *world.World) 
 
 // No launch gets an answer for a minute, so every pass finds the same.
 var _ = add("unanswered-launch-repatches-nothing", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_CAN_INCREASE_MAX"], w.Env["ROLLER_READY_TIMEOUT"], w.Env["ROLLER_STALL_TIMEOUT"] = "true", "10m", "10m"
-	w.Timing.Boot = 2 * time.Minute
+	w.Env["ROLLER_CAN_INCREASE_MAX"] = "true"
 	g := small(w)
 	g.Max = 3
 	w.Intercept = func(r world.Request) world.Fate {
@@ -61,7 +59,7 @@ var _ = add("unanswered-launch-repatches-nothing", embeddedOnly, func(w *world.W
 	}
 	w.Begin()
 	awaitReplacement(w, g)
-	w.Sleep(aWhile)
+	w.Sleep(w.AWhile())
 	requests := 0
 	w.OnWrite(func(r world.Request) {
 		if r.Action == "PATCH nodes" {

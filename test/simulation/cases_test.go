@@ -39,6 +39,9 @@ var fieldCases = []fieldCase{
 	{builder: builder{"stuck", 1, 750, (*roll).stuck}},
 	{builder: builder{"scratch", 1, 500, (*roll).scratch}},
 	{builder: builder{"bad-image", 1, 500, (*roll).badImage}, needsGroup: true},
+	{builder: builder{"late", 3, 1000, (*roll).failsLate}, needsGroup: true},
+	{builder: builder{"flaky", 1, 750, (*roll).flaky}},
+	{builder: builder{"bad-deploy", 1, 750, (*roll).badDeploy}},
 	{builder: builder{"autoscaled", 1, 1000, (*roll).autoscaled}},
 }
 

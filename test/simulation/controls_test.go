@@ -32,8 +32,7 @@ type orders struct {
 	ordered           time.Time
 	approved, aborted bool
 	retargeted        bool
-	// firstGone is when the roller first terminated one of the group's original instances.
-	firstGone time.Time
+	soaked            bool
 }
 
 type gate struct {
@@ -59,10 +58,8 @@ func (r *roll) setControls() {
 		r.maxDraining = r.between(1, 2)
 		r.Env["ROLLER_MAX_DRAINING"] = fmt.Sprint(r.maxDraining)
 	}
-	if r.chance(10) {
-		r.soak = r.seconds(5, 30)
-		r.Env["ROLLER_SOAK"] = r.soak.String()
-	}
+	r.soak = oneOf(r.dice, 0, 10*time.Second, readyTimeout/3, readyTimeout/3)
+	r.Env["ROLLER_SOAK"] = r.soak.String()
 	if r.manual = r.chance(10); r.manual {
 		r.Env["ROLLER_APPROVAL"] = "manual"
 	}
@@ -145,11 +142,8 @@ func (r *roll) watchControls() {
 		r.Expect(g.order != "pause" || !r.known(g.ordered), "no pod is evicted during a pause, as %s was", p.Name)
 		r.Expect(r.maxDraining == 0 || len(r.draining()) <= r.maxDraining, "at most %d nodes drain at once, not %v", r.maxDraining, r.draining())
 	})
-	r.OnTermination(func(i *account.Instance, by account.Actor) {
-		if g := r.groupOf(i); by == account.Caller && i.Founding && g.firstGone.IsZero() {
-			g.firstGone = time.Now()
-		}
-	})
+	r.watchSoak()
+	r.watchHalts()
 }
 
 func (r *roll) forbidden(g *group) string {
@@ -167,8 +161,6 @@ func (r *roll) forbidden(g *group) string {
 		return "no window was open"
 	case outranked && r.known(time.Time{}):
 		return first.Name + " had priority"
-	case !g.retargeted && time.Since(g.firstGone) < r.soak && r.known(time.Time{}):
-		return "the first replacement was still soaking"
 	}
 	return ""
 }

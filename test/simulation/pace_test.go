@@ -12,6 +12,7 @@ const (
 
 // setPace keeps the proportions of real life: a node boots within a few passes, and AZRebalance is slower than an outage.
 func (r *roll) setPace() {
+	r.Compress()
 	r.Env["ROLLER_INTERVAL"], r.Env["ROLLER_STALL_TIMEOUT"] = "20s", stallTimeout.String()
 	r.Env["ROLLER_READY_TIMEOUT"], r.Env["ROLLER_DRAIN_TIMEOUT"] = readyTimeout.String(), drainTimeout.String()
 	r.Env["ROLLER_READ_LAG"] = stallTimeout.String()

@@ -2,16 +2,20 @@ package simulation
 
 import (
 	"math/rand/v2"
+	"testing"
 
+	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
 
+	"zoneroller/internal/cli"
 	"zoneroller/test/account"
 	"zoneroller/test/world"
 )
 
-// roll is one seed's run. The seed fixes the cluster and the faults, but not how goroutines interleave.
+// roll is one seed's run. The seed fixes the cluster, the faults, and how goroutines interleave.
 type roll struct {
 	*world.World
+	seed uint64
 	dice
 	// luck decides the fate of requests, so that their number does not change what dice rolls.
 	luck dice
@@ -30,6 +34,8 @@ type roll struct {
 	troubled map[string]bool
 	// strayed holds those that have had a pod on a bad image, with its group.
 	strayed map[string]*group
+	// failedLate holds those that have had a pod fail on one.
+	failedLate map[string]bool
 	// onBegin runs once the groups have their new versions, before the roller acts.
 	onBegin []func()
 	cures   []cure
@@ -46,10 +52,15 @@ func newRoll(seed uint64) *roll {
 	stream := func(n uint64) dice { return dice{rand.New(rand.NewPCG(seed, n))} }
 	extras := stream(3)
 	return &roll{
+		seed: seed, failedLate: map[string]bool{},
 		dice: stream(1), luck: stream(2), hasPool: extras.chance(12), hasFieldCase: extras.chance(35), isExodus: extras.chance(*moves),
 		immovable: map[string]bool{}, troubled: map[string]bool{}, strayed: map[string]*group{},
 		losses: losses{robbed: map[string]int{}}, tally: newTally(),
 	}
+}
+
+func (r *roll) run(t *testing.T) world.Outcome {
+	return world.Seeded(t, r.seed, cli.Main, lo.Ternary(r.isExodus, r.playExodus, r.play))
 }
 
 func (r *roll) play(w *world.World) {

@@ -1,3 +1,5 @@
+//go:debug randseednop=0
+
 package simulation
 
 import (
@@ -7,15 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/samber/lo"
-
-	"zoneroller/internal/cli"
-	"zoneroller/test/world"
+	"golang.org/x/sync/errgroup"
 )
 
 var (
@@ -44,7 +44,7 @@ func TestSimulation(t *testing.T) {
 	switch {
 	case *only != 0:
 		total = playSeeds(t, *only, 1)
-	case *rolls <= *batch:
+	case *report != "":
 		total = playSeeds(t, *from, *rolls)
 	default:
 		total = playBatches(t)
@@ -63,25 +63,16 @@ func TestSimulation(t *testing.T) {
 }
 
 func playSeeds(t *testing.T, first, count uint64) tally {
-	var mu sync.Mutex
 	total := newTally()
-	t.Run("seeds", func(t *testing.T) {
-		for seed := first; seed < first+count; seed++ {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				t.Parallel()
-				one := playSeed(t, seed)
-				mu.Lock()
-				defer mu.Unlock()
-				total.add(one)
-			})
-		}
-	})
+	for seed := first; seed < first+count; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { total.add(playSeed(t, seed)) })
+	}
 	return total
 }
 
 func playSeed(t *testing.T, seed uint64) tally {
 	r := newRoll(seed)
-	outcome := world.Virtual(t, cli.Main, lo.Ternary(r.isExodus, r.playExodus, r.play))
+	outcome := r.run(t)
 	if *only != 0 {
 		fmt.Print(outcome.Transcript)
 	}
@@ -110,21 +101,32 @@ func playSeed(t *testing.T, seed uint64) tally {
 	return one
 }
 
-// playBatches gives each batch a process, because cobra's table of completions keeps every roll's world alive until the
-// process ends. A panic then costs one batch.
+// playBatches gives each batch a process and a core. A process plays one seed at a time, and cobra's table of
+// completions keeps every roll's world alive until it ends. A panic then costs one batch.
 func playBatches(t *testing.T) tally {
+	var mu sync.Mutex
+	var batches errgroup.Group
+	batches.SetLimit(runtime.GOMAXPROCS(0))
 	total, end := newTally(), *from+*rolls
-	for first := *from; first < end; first += *batch {
-		count, file := min(*batch, end-first), filepath.Join(t.TempDir(), "tally.json")
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSimulation$", "-test.timeout=20m",
-			fmt.Sprint("-from=", first), fmt.Sprint("-rolls=", count), fmt.Sprint("-batch=", count), fmt.Sprint("-moves=", *moves),
-			"-report="+file, "-keep="+*keep)
-		if output, err := child.CombinedOutput(); err != nil {
-			t.Errorf("seeds %d to %d: %v\n%.4000s", first, first+count-1, err, output)
-			continue
-		}
-		total.add(readReport(t, file))
-		fmt.Printf("%d of %d played, %d failed\n", total.rolls(), *rolls, len(total.Failures))
+	size := min(*batch, (*rolls-1)/uint64(runtime.GOMAXPROCS(0))+1)
+	for first := *from; first < end; first += size {
+		count, file := min(size, end-first), filepath.Join(t.TempDir(), "tally.json")
+		batches.Go(func() error {
+			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSimulation$", "-test.timeout=20m", "-test.cpu=1",
+				fmt.Sprint("-from=", first), fmt.Sprint("-rolls=", count), fmt.Sprint("-moves=", *moves), "-report="+file, "-keep="+*keep)
+			if output, err := child.CombinedOutput(); err != nil {
+				return fmt.Errorf("seeds %d to %d: %w\n%.4000s", first, first+count-1, err, output)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			played, err := readReport(file)
+			total.add(played)
+			fmt.Printf("%d of %d played, %d failed\n", total.rolls(), *rolls, len(total.Failures))
+			return err
+		})
+	}
+	if err := batches.Wait(); err != nil {
+		t.Error(err)
 	}
 	return total
 }
@@ -139,13 +141,10 @@ func writeReport(t *testing.T, total tally) {
 	}
 }
 
-func readReport(t *testing.T, file string) (batch tally) {
+func readReport(file string) (batch tally, err error) {
 	data, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
+	if err == nil {
+		err = json.Unmarshal(data, &batch)
 	}
-	if err := json.Unmarshal(data, &batch); err != nil {
-		t.Fatal(err)
-	}
-	return batch
+	return batch, err
 }

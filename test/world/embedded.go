@@ -3,9 +3,11 @@ package world
 import (
 	"context"
 	"errors"
+	"math/rand"
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 	"time"
 
@@ -42,9 +44,14 @@ type embedded struct {
 	rights   rights
 }
 
-// Embedded plays a scenario on the control plane that lives in this process.
+// Embedded plays a scenario on the control plane that lives in this process, on real time and compressed.
 func Embedded(program Program, scenario func(*World)) Outcome {
 	w := newWorld(0)
+	w.Compress()
+	return w.embed(program, scenario)
+}
+
+func (w *World) embed(program Program, scenario func(*World)) Outcome {
 	p := &embedded{world: w, program: program}
 	p.Server = apiserver.New(func(k *kube.Kind) {
 		if k != kube.Leases.Kind && k != kube.Events.Kind {
@@ -58,10 +65,24 @@ func Embedded(program Program, scenario func(*World)) Outcome {
 	return w.run(p, scenario)
 }
 
-// Virtual is Embedded on virtual time. A goroutine that the program leaks fails the test.
-func Virtual(t *testing.T, program Program, scenario func(*World)) (outcome Outcome) {
+// Virtual plays it on virtual time, with the timings of a real cluster. A goroutine that the program leaks fails the test.
+func Virtual(t *testing.T, program Program, scenario func(*World)) Outcome {
+	return virtual(t, 0, program, scenario)
+}
+
+// Seeded is Virtual for a play that repeats exactly. It also seeds the jitter of the AWS SDK and of client-go, which is
+// the whole process's, so the test must not be parallel, and its package needs the directive go:debug randseednop=0.
+func Seeded(t *testing.T, seed uint64, program Program, scenario func(*World)) Outcome {
+	cryptotest.SetGlobalRandom(t, seed)
+	rand.Seed(int64(seed)) //nolint:staticcheck // client-go draws from the global source
+	return virtual(t, seed, program, scenario)
+}
+
+func virtual(t *testing.T, seed uint64, program Program, scenario func(*World)) (outcome Outcome) {
 	synctest.Test(t, func(*testing.T) {
-		outcome = Embedded(program, scenario)
+		w := newWorld(0)
+		w.virtual, w.seed = true, seed
+		outcome = w.embed(program, scenario)
 		time.Sleep(5 * time.Minute) // libraries may be asleep between retries, and the bubble must end empty
 	})
 	return outcome

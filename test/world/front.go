@@ -103,6 +103,7 @@ func (p *process) aws(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	w := p.world
+	w.stagger(fmt.Sprint(p.number, call.Action, call.Values.Get("AutoScalingGroupName")))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if p.alive.Err() != nil || r.Context().Err() != nil {
@@ -157,6 +158,7 @@ func (p *process) kube(r *http.Request) (*http.Response, error) {
 		Replica: p.replica, Write: r.Method != http.MethodGet, Object: target.Name,
 		Action: strings.TrimSuffix(r.Method+" "+target.Resource+"/"+target.Subresource, "/"),
 	}
+	w.stagger(p.identity(r))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if p.alive.Err() != nil || r.Context().Err() != nil || w.apiDown() || p.replica != nil && p.replica.Cut {

@@ -37,18 +37,26 @@ type books struct {
 	instant   time.Time // of the last request
 	requests  int       // made at that instant
 	progress
+	successes
 }
 
 func newBooks() books {
 	return books{
 		foreign: map[string][]string{}, born: map[types.UID]time.Time{}, evicted: map[types.UID]bool{}, had: map[string]int{},
-		progress: progress{cordoned: map[string]time.Time{}, stepped: map[string]time.Time{}, idle: map[string]int{}},
+		successes: successes{succeeded: map[string]time.Time{}, ailing: map[string]bool{}},
+		progress:  progress{cordoned: map[string]time.Time{}, stepped: map[string]time.Time{}, idle: map[string]int{}},
 	}
 }
 
-// Disturb tells the judge that an outsider has just taken room away. The roller is not to blame for
-// what becomes of the pods that it evicted before it could know.
-func (w *World) Disturb() { w.disturbed = time.Now() }
+// Disturb tells the judge that an outsider has just taken room away. The roller is not to blame for what becomes of the
+// pods that are between nodes, or that it evicts before it could know. One that had no room already stays its fault.
+func (w *World) Disturb() {
+	w.disturbed = time.Now()
+	for _, l := range w.lineages {
+		p := l.successor
+		l.robbed = l.robbed || p == nil || p.Spec.NodeName == "" && (!kube.Unschedulable(p) || l.awaitsPredecessor(w))
+	}
+}
 
 // Retarget tells the judge that a group is to run another version, which is a new cause to move its pods.
 func (w *World) Retarget() { w.released = time.Now() }
@@ -56,8 +64,9 @@ func (w *World) Retarget() { w.released = time.Now() }
 // noticeTime is how long news of a disturbance may take to reach the roller.
 const noticeTime = time.Second
 
-func (w *World) excused(eviction time.Time) bool {
-	return eviction.Before(w.disturbed.Add(noticeTime + w.WatchLag))
+// excused reports whether the roller may not know of the last disturbance yet.
+func (w *World) excused() bool {
+	return time.Since(w.disturbed) < noticeTime+w.WatchLag
 }
 
 func workloadOn(v kube.View, node string) []*core.Pod {
@@ -106,7 +115,7 @@ func misuse(pod *core.Pod, options meta.DeleteOptions) string {
 }
 
 func (w *World) noDestination(v kube.View, pod *core.Pod) string {
-	if !kube.Workload(pod) || kube.Owner(pod).UID == "" || w.excused(time.Now()) {
+	if !kube.Workload(pod) || kube.Owner(pod).UID == "" || w.excused() {
 		return ""
 	}
 	f, refusals := fit.For(v, pod), map[string]int{}
@@ -129,7 +138,7 @@ func (w *World) noDestination(v kube.View, pod *core.Pod) string {
 func (w *World) peerDown(v kube.View, pod *core.Pod) string {
 	owner, claims := kube.Owner(pod), kube.ClaimNames(pod)
 	stateful := owner.Kind == "StatefulSet" || len(claims) > 0 && owner.UID != "" && owner.Kind != "Job"
-	if !stateful || !kube.Ready(pod) || w.excused(time.Now()) {
+	if !stateful || !kube.Ready(pod) || w.excused() {
 		return ""
 	}
 	down := kube.Pods.Where(v, func(p *core.Pod) bool {

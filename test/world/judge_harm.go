@@ -27,8 +27,12 @@ type lineage struct {
 	successor *core.Pod
 	// served is set if any of the evicted pods was Ready, and back once the successor has been.
 	served, back bool
+	// robbed is set if an outsider took room away while it was between nodes.
+	robbed bool
 	// since is when it last stopped serving through an eviction.
 	since time.Time
+	// fell is when the successor was first seen running without being Ready.
+	fell time.Time
 	// from names the node of each eviction since the cluster's owners last gave a new cause for one.
 	from []string
 }
@@ -73,6 +77,7 @@ func (w *World) follow(pod *core.Pod, ready int) {
 	if kube.Ready(pod) {
 		l.served, l.since = true, time.Now()
 	}
+	l.robbed, l.fell = w.excused(), time.Time{}
 	l.evicted, l.at, l.successor, l.back, l.from = pod, time.Now(), nil, false, append(l.from, pod.Spec.NodeName)
 	switch here := lo.Count(l.from, pod.Spec.NodeName); {
 	case here > mostFromOneNode:
@@ -80,6 +85,12 @@ func (w *World) follow(pod *core.Pod, ready int) {
 	case len(l.from) > w.Limits.Evictions:
 		w.Fault("pod %s and its predecessors were evicted %d times, from %v", pod.Name, len(l.from), l.from)
 	}
+}
+
+// awaitsPredecessor reports whether the evicted pod still holds room that its successor may need.
+func (l *lineage) awaitsPredecessor(v kube.View) bool {
+	old := kube.Pods.Get(v, l.evicted.Namespace, l.evicted.Name)
+	return old != nil && old.UID == l.evicted.UID
 }
 
 func (w *World) lineageOf(successor types.UID) *lineage {
@@ -115,7 +126,7 @@ func (w *World) watchSuccessors(v kube.View) {
 		p := kube.Pods.Get(v, l.successor.Namespace, l.successor.Name)
 		l.successor = cmp.Or(p, l.successor)
 		l.back = l.back || kube.Ready(l.successor)
-		if kube.Unschedulable(l.successor) && !w.excused(l.at) && w.clock.Held("unschedulable", string(l.successor.UID), w.Limits.Unschedulable) {
+		if kube.Unschedulable(l.successor) && !l.robbed && w.clock.Held("unschedulable", string(l.successor.UID), w.Limits.Unschedulable) {
 			w.Fault("pod %s has been unschedulable for %s since an eviction", l.successor.Name, w.Limits.Unschedulable)
 		}
 	}
@@ -135,7 +146,7 @@ func (w *World) ended(v kube.View, l *lineage) bool {
 // down reports whether a pod that served does so no longer, by the roller's doing. A successor whose room an outsider took is not.
 func (w *World) down(l *lineage) bool {
 	p := l.successor
-	return l.served && (p == nil || !kube.Ready(p) && (!kube.Unschedulable(p) || !w.excused(l.at)))
+	return l.served && (p == nil || !kube.Ready(p) && (!kube.Unschedulable(p) || !l.robbed))
 }
 
 // lastReady objects to the eviction of the only Ready pod of a Deployment that has no budget to say otherwise.
@@ -145,7 +156,7 @@ func (w *World) lastReady(v kube.View, pod *core.Pod) string {
 		return b.Namespace == pod.Namespace && kube.Selects(b.Spec.Selector, pod.Labels)
 	})
 	if kube.Owner(pod).Kind != "ReplicaSet" || !kube.Ready(pod) || budgeted || slices.ContainsFunc(siblings, kube.Ready) ||
-		w.wants(v, pod) < 2 || w.excused(time.Now()) {
+		w.wants(v, pod) < 2 || w.excused() {
 		return ""
 	}
 	// Pods that share a volume can only run together.
@@ -180,7 +191,7 @@ func (w *World) starting(p *core.Pod) bool {
 func (w *World) harmed() []*lineage {
 	return lo.Filter(w.lineages, func(l *lineage, _ int) bool {
 		name := workloadOf(l.evicted)
-		return w.down(l) && lo.CountBy(w.members(w, name), kube.Ready) < min(w.had[name], w.wants(w, l.evicted))
+		return w.down(l) && !w.ailing[name] && lo.CountBy(w.members(w, name), kube.Ready) < min(w.had[name], w.wants(w, l.evicted))
 	})
 }
 
@@ -191,8 +202,7 @@ func (w *World) Harmed(workload string) bool {
 
 // admitted reports whether the roller has halted naming the workload, or has named the evicted pod that will not end.
 func (w *World) admitted(l *lineage) bool {
-	old := kube.Pods.Get(w, l.evicted.Namespace, l.evicted.Name)
-	stuck := old != nil && old.UID == l.evicted.UID
+	stuck := l.awaitsPredecessor(w)
 	return slices.ContainsFunc(w.Log, func(line Line) bool {
 		switch {
 		case line.At.Before(l.since):

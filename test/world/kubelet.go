@@ -76,14 +76,16 @@ func (w *World) runPod(p *core.Pod, disks []*core.PersistentVolume) {
 	case p.Status.Phase == core.PodRunning:
 		if life := delay(p, runsFor, 0); life > 0 && w.clock.Held("running", id, life) {
 			w.report(p, core.PodSucceeded, false)
-		} else if w.well(p) != kube.Ready(p) {
+		} else if !w.runFailure(p) && w.well(p) != kube.Ready(p) {
 			w.report(p, core.PodRunning, w.well(p))
 		}
 	}
 }
 
 func (w *World) stuck(p *core.Pod) bool { return w.Stuck != nil && w.Stuck(p) }
-func (w *World) well(p *core.Pod) bool  { return w.Sick == nil || !w.Sick(p) }
+func (w *World) well(p *core.Pod) bool {
+	return !w.failed[p.Spec.NodeName] && (w.Sick == nil || !w.Sick(p))
+}
 
 func (w *World) attached(disks []*core.PersistentVolume, node string) bool {
 	return lo.EveryBy(disks, func(disk *core.PersistentVolume) bool {
@@ -98,7 +100,11 @@ func (w *World) report(p *core.Pod, phase core.PodPhase, ready bool) {
 		w.Note("pod %s is %s on %s%s", p.Name, phase, p.Spec.NodeName, lo.Ternary(phase == core.PodRunning && !ready, ", but not Ready", ""))
 	}
 	kube.Pods.EditStatus(w, p, func(p *core.Pod) {
+		began := p.Status.Phase == core.PodPending
 		p.Status.Phase = phase
 		kube.SetCondition(p, core.PodCondition{Type: core.PodReady, Status: lo.Ternary(ready, core.ConditionTrue, core.ConditionFalse)})
+		if began && !ready { // a real kubelet has said so from the start
+			p.Status.Conditions[len(p.Status.Conditions)-1].LastTransitionTime = p.CreationTimestamp
+		}
 	})
 }

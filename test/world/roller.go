@@ -25,6 +25,7 @@ import (
 type process struct {
 	world          *World
 	replica        *Replica // nil for a command
+	number         int
 	args           []string
 	env            map[string]string
 	stdout, stderr io.Writer
@@ -34,7 +35,8 @@ type process struct {
 }
 
 func (w *World) newProcess(args []string) *process {
-	p := &process{world: w, args: args, env: maps.Clone(w.Env)}
+	w.processes++
+	p := &process{world: w, number: w.processes, args: args, env: maps.Clone(w.Env)}
 	p.alive, p.kill = context.WithCancel(w.ctx)
 	if !lo.HasKey(p.env, "ROLLER_ASG") && !lo.HasKey(p.env, "ROLLER_ASG_TAGS") && len(w.groups) > 0 {
 		p.env["ROLLER_ASG"] = strings.Join(lo.Map(w.groups, func(g *Group, _ int) string { return g.Name }), ",")

@@ -36,6 +36,7 @@ type clients struct {
 func play(t *testing.T, scenario func(*standIn)) world.Outcome {
 	s := &standIn{}
 	return world.Virtual(t, s.main, func(w *world.World) {
+		w.Compress()
 		s.World = w
 		scenario(s)
 	})

@@ -77,6 +77,7 @@ func (w *World) logged(replica, text string) {
 		}
 	}
 	w.Log = append(w.Log, line)
+	w.noteSuccess(line)
 	w.record(replica, text, &line)
 	w.announce()
 }

@@ -11,7 +11,8 @@ import (
 // read forwards a read, without the world's lock.
 func (p *process) read(r *http.Request) (*http.Response, error) {
 	w, lag := p.world, time.Duration(0)
-	if r.URL.Query().Get("watch") == "true" {
+	watch := r.URL.Query().Get("watch") == "true"
+	if watch {
 		r, lag = r.WithContext(p.watchLife(r.Context())), w.WatchLag
 	}
 	w.mu.Unlock()
@@ -19,6 +20,9 @@ func (p *process) read(r *http.Request) (*http.Response, error) {
 	response, err := w.plane.api().RoundTrip(r)
 	if err == nil && lag > 0 {
 		response.Body = delayed(r.Context(), response.Body, lag)
+	}
+	if identity := p.identity(r); err == nil && watch {
+		response.Body = staggered{response.Body, func() { w.stagger(identity) }}
 	}
 	return response, err
 }

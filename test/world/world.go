@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -29,26 +30,6 @@ const (
 	RollerNamespace = "kube-system"
 )
 
-// Timing is compressed: what takes minutes on AWS takes seconds here.
-type Timing struct {
-	account.Timing
-	Boot     time.Duration // from launch until the node is Ready
-	Driver   time.Duration // from Ready until the EBS driver registers
-	Attach   time.Duration
-	Detach   time.Duration
-	PodStart time.Duration
-	PodStop  time.Duration
-	Restart  time.Duration // until a killed roller runs again
-}
-
-// Limits say how long a test waits. They are generous, and assert no speed.
-type Limits struct {
-	Wait          time.Duration // for anything that a scenario awaits
-	Unschedulable time.Duration // for the successor of an evicted pod
-	Silence       time.Duration // for a roll that neither moves nor says why
-	Evictions     int           // of one pod and its successors, unless an outsider gives a new cause
-}
-
 // World is one run of a scenario.
 //
 // One lock guards it all. The scenario holds that lock except while it waits, and hooks run under
@@ -59,6 +40,8 @@ type World struct {
 	// Env is the environment of the next roller or command to start.
 	Env    map[string]string
 	Timing Timing
+	// Beat is ROLLER_INTERVAL as the world's pace has it: the unit for what a scenario does at either pace.
+	Beat   time.Duration
 	Limits Limits
 	// Web answers the roller's gates and notifications, on the embedded plane.
 	Web http.RoundTripper
@@ -73,18 +56,24 @@ type World struct {
 	// Log holds what the roller has logged.
 	Log []Line
 
-	mu       sync.Mutex
-	plane    plane
-	tag      uint32
-	clock    alarm.Clock
-	poked    chan struct{}
-	changed  chan struct{} // closed, and replaced, when a waiter should look again
-	ctx      context.Context
-	running  sync.WaitGroup
-	groups   []*Group
-	replicas []*Replica
-	outage   chan struct{} // closed during an outage of the API server
-	wanted   map[string]int
+	mu    sync.Mutex
+	plane plane
+	tag   uint32
+	// virtual is true on virtual time, where seed decides how goroutines interleave.
+	virtual   bool
+	seed      uint64
+	processes int
+	clock     alarm.Clock
+	poked     chan struct{}
+	changed   chan struct{} // closed, and replaced, when a waiter should look again
+	ctx       context.Context
+	running   sync.WaitGroup
+	groups    []*Group
+	replicas  []*Replica
+	outage    chan struct{} // closed during an outage of the API server
+	wanted    map[string]int
+	failures  []func(*core.Pod) (Failure, bool)
+	failed    map[string]bool // by node
 	hooks
 	machines
 	books
@@ -130,21 +119,18 @@ func (o Outcome) Check(t TB) {
 }
 
 func newWorld(tag uint32) *World {
-	const ms = time.Millisecond
 	w := &World{
+		// A Lease is renewed every few seconds, which would be most of the work of a world that lasts for hours.
 		Env: map[string]string{
-			"ROLLER_INTERVAL": "1s", "ROLLER_STALL_TIMEOUT": "5s", "ROLLER_READY_TIMEOUT": "30s", "ROLLER_DRAIN_TIMEOUT": "40s",
-			"ROLLER_SOAK": "0s", "ROLLER_READ_LAG": "5s",
-			"ROLLER_DEREGISTER_DELAY": "0s", "ROLLER_LEADER_ELECT": "false", "ROLLER_NAMESPACE": RollerNamespace,
+			"ROLLER_LEADER_ELECT": "false", "ROLLER_NAMESPACE": RollerNamespace,
 			"ROLLER_HTTP_ADDR": "127.0.0.1:0", "AWS_REGION": account.Region, "AWS_EC2_METADATA_DISABLED": "true",
 		},
-		Timing: Timing{
-			Timing: account.Timing{Pending: 700 * ms, Shutdown: 1000 * ms, React: 200 * ms, Rebalance: 2000 * ms},
-			Boot:   2000 * ms, Driver: 500 * ms, Attach: 100 * ms, Detach: 700 * ms, PodStart: 200 * ms, PodStop: 200 * ms, Restart: 500 * ms,
-		},
-		Limits: Limits{Wait: 5 * time.Minute, Unschedulable: 5 * time.Second, Silence: time.Minute, Evictions: 5},
-		tag:    tag, poked: make(chan struct{}, 1), changed: make(chan struct{}), outage: make(chan struct{}),
-		wanted: map[string]int{}, machines: newMachines(), books: newBooks(), transcript: transcript{began: time.Now()},
+		Timing: RealTiming, Beat: 30 * time.Second, Limits: realLimits,
+		tag: tag, poked: make(chan struct{}, 1), changed: make(chan struct{}), outage: make(chan struct{}),
+		wanted: map[string]int{}, failed: map[string]bool{}, machines: newMachines(), books: newBooks(), transcript: transcript{began: time.Now()},
+	}
+	if tag != 0 { // a real control plane runs on real time
+		w.Compress()
 	}
 	w.AWS = account.New(&w.Timing.Timing, observer{w}, tag)
 	return w
@@ -173,11 +159,12 @@ func (w *World) run(p plane, scenario func(*World)) Outcome {
 func (w *World) play(scenario func(*World)) {
 	defer func() {
 		if r := recover(); r != nil && r != (abandon{}) {
-			panic(r)
+			w.Fault("the scenario panicked: %v\n%s", r, debug.Stack())
 		}
 	}()
 	scenario(w)
 	w.judgeHarm()
+	w.awaitAftermath()
 }
 
 // turn is the world's one loop. It sleeps until something changes or a delay runs out.
@@ -191,6 +178,7 @@ func (w *World) turn() {
 		case <-w.poked:
 		case <-timer.C:
 		}
+		w.stagger("world")
 		w.mu.Lock()
 		for again := w.ctx.Err() == nil; again; {
 			w.clock.Begin()
@@ -214,6 +202,7 @@ func (w *World) pass() {
 	w.runKubelets()
 	w.runDriver()
 	w.watchSuccessors(w)
+	w.watchAftermath()
 	w.watchSilence()
 }
 
@@ -235,6 +224,7 @@ func (w *World) unlocked(wait func()) {
 	w.mu.Unlock()
 	defer w.mu.Lock()
 	wait()
+	w.stagger("wake")
 }
 
 // Sleep lets time pass.
@@ -260,6 +250,7 @@ func (w *World) Until(limit time.Duration, done func() bool) bool {
 		case <-deadline.C:
 			expired = true
 		}
+		w.stagger("scenario")
 		w.mu.Lock()
 	}
 	return true

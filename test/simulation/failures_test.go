@@ -1,0 +1,116 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	core "k8s.io/api/core/v1"
+
+	"zoneroller/test/account"
+	"zoneroller/test/alarm"
+	"zoneroller/test/kube"
+	"zoneroller/test/world"
+)
+
+// failsLate makes the group's next version one on which a workload starts, and fails a while later: for good, again and
+// again, or with its nodes. The owner goes back to the first version, before or after the roller would halt.
+func (r *roll) failsLate(l workload) {
+	g, up, kind := l.home.group, r.seconds(2, 45), oneOf(r.dice, "for good", "for good", "in a loop", "with its nodes")
+	notice := oneOf(r.dice, 5*time.Second, readyTimeout+30*time.Second, readyTimeout+30*time.Second)
+	if r.chance(70) {
+		r.Deployment(l.app, r.between(2, 4), l.options...)
+	} else {
+		r.StatefulSet(l.app, l.zones, l.options...)
+	}
+	r.onBegin = append(r.onBegin, func() {
+		bad, noticed := g.target(), false
+		r.Note("on the next version of %s, %s fails %s after %s", g.Name, l.app, kind, up)
+		switch onBad := g.Runs(bad); {
+		case kind == "with its nodes":
+			g.NodesFail(bad, up+r.Timing.Driver)
+		case kind == "in a loop" && up < r.soak:
+			r.Fails(l.app, world.Failure{Up: up, Down: 5 * time.Second}, onBad)
+		default:
+			r.Fails(l.app, world.Failure{Up: up}, onBad)
+		}
+		r.Control(func(clock *alarm.Clock) {
+			for _, p := range kube.Pods.Where(r, g.Runs(bad)) {
+				if p.Status.Phase == core.PodRunning && p.DeletionTimestamp == nil && !kube.Ready(p) {
+					noticed, r.troubled[appOf(p)], r.failedLate[appOf(p)] = true, true, true
+				}
+			}
+			if g.target() == bad && noticed && clock.Held("late failure", g.Name, notice) {
+				r.revert(g, 1)
+			}
+		})
+		r.OnEviction(func(p *core.Pod) {
+			others := lo.Reject(r.Pods(l.app), func(other *core.Pod, _ int) bool { return other.UID == p.UID || other.DeletionTimestamp != nil })
+			last := appOf(p) == l.app && kube.Ready(p) && !g.Runs(bad)(p) && len(others) > 0 && lo.EveryBy(others, g.Runs(bad))
+			r.Expect(!last || g.target() != bad || up+time.Second+r.WatchLag >= r.soak, "%s keeps its last pod on a good node, which %s was", l.app, p.Name)
+		})
+	})
+}
+
+// flaky has failed as often on the old nodes as it will on the new ones.
+func (r *roll) flaky(l workload) {
+	r.Deployment(l.app, r.between(1, 3), l.options...)
+	r.Settle()
+	how := world.Failure{Up: r.seconds(4, 12), Down: r.seconds(1, 3)}
+	r.Flaky(l.app, how)
+	r.Sleep(3 * (how.Up + how.Down))
+}
+
+// badDeploy gets a rollout of its owners' in mid-roll, whose pods fail on any node.
+func (r *roll) badDeploy(l workload) {
+	r.Deployment(l.app, 2, l.options...)
+	after, up := r.seconds(1, 40), r.seconds(0, 5)
+	r.onBegin = append(r.onBegin, func() {
+		r.Fails(l.app, world.Failure{Up: up}, func(p *core.Pod) bool { return p.Labels["broken"] != "" })
+		r.After(after, func() {
+			r.Ails(l.app)
+			r.Want(l.app, 0)
+			r.Redeploy(l.app, world.Label("broken", "true"))
+		})
+		r.After(after+readyTimeout+30*time.Second, func() {
+			r.Redeploy(l.app, func(t *core.PodTemplateSpec) { delete(t.Labels, "broken") })
+			r.Want(l.app, 2)
+		})
+	})
+}
+
+// watchHalts accepts a halt for harm only over a workload or a node that has had a trouble. A lost node is none.
+func (r *roll) watchHalts() {
+	seen := 0
+	r.Control(func(*alarm.Clock) {
+		for ; seen < len(r.Log); seen++ {
+			line := r.Log[seen]
+			if line.Event != "RollHalted" || line.Reason != "NotRecovered" {
+				continue
+			}
+			r.tally.Cases["halted for harm"]++
+			harmed := slices.Concat(lo.Keys(r.strayed), lo.Keys(r.failedLate), []string{"refused", "stuck"})
+			r.Expect(world.Names(line.Message, harmed...), "no false halt, such as: %s", line.Message)
+		}
+	})
+}
+
+// watchSoak requires the first node whose pod has moved to the new version to stay for the soak.
+func (r *roll) watchSoak() {
+	r.OnTermination(func(i *account.Instance, by account.Actor) {
+		g := r.groupOf(i)
+		if by != account.Caller || !i.Founding || !i.Outdated() || r.retargeted || g.soaked {
+			return
+		}
+		for _, p := range kube.Pods.Where(r, kube.Ready) {
+			to, moved := r.AWS.Instance(p.Spec.NodeName), r.MovedAt(p)
+			served := slices.ContainsFunc(r.Moves, func(m world.Move) bool {
+				return m.At.Equal(moved) && m.Pod.Spec.NodeName == i.Node && kube.Ready(m.Pod)
+			})
+			if served && to != nil && to.Group == i.Group && !to.Outdated() {
+				g.soaked = true
+				r.Expect(time.Since(r.Moves[0].At) >= r.soak, "the canary %s stays for the soak", i.Node)
+			}
+		}
+	})
+}
