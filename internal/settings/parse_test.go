@@ -29,7 +29,7 @@ func TestDefaults(t *testing.T) {
 		MaxSurge: Surge{10, true}, DisposableVolumes: operators.DisposableVolumes(), WaitForPods: labels.Nothing(),
 		IgnoreDaemonSets: true, Drain: true, LeaderElect: true, Kubernetes: true, LaunchInstances: true, ScratchRules: true,
 		Interval: 30 * time.Second, ReadyTimeout: 15 * time.Minute, DrainTimeout: 15 * time.Minute,
-		JobTimeout: time.Hour, DeregisterDelay: time.Minute, StallTimeout: 10 * time.Minute,
+		StartFirst: true, DeregisterDelay: time.Minute, StallTimeout: 10 * time.Minute,
 		Soak: 5 * time.Minute, ReadLag: 90 * time.Second, Approval: Auto, HTTPAddr: ":8080", LogFormat: JSON,
 	}
 	blank := vars{}
