@@ -72,7 +72,8 @@ var addOns = []addOn{
 	}},
 	{"Istio", []shape{
 		pod("istiod", deployment(2).minAvailable("1"), memory("local-certs")),
-		pod("meshed-app", deployment(3), memory("istio-envoy"), nativeSidecar("istio-data", "/var/lib/istio/data"),
+		pod("meshed-app", deployment(3), label("service.istio.io/canonical-name", "meshed-app"),
+			memory("istio-envoy"), nativeSidecar("istio-data", "/var/lib/istio/data"),
 			nativeSidecar("workload-socket", "/var/run/secrets/workload-spiffe-uds"),
 			nativeSidecar("workload-certs", "/var/run/secrets/workload-spiffe-credentials")),
 	}},
@@ -80,6 +81,15 @@ var addOns = []addOn{
 		pod("postgres", operated.and("a shut budget over the primary", switchover), label("cnpg.io/cluster", "postgres"), memory("shm"),
 			dir("scratch-data", "/run"), alsoAt("scratch-data", "/controller"), dir("plugins", "/plugins"), nativeSidecar("plugins", "/plugins")),
 	}},
+	{"Bitnami PostgreSQL", []shape{
+		pod("postgresql", statefulSet(2).oneUnavailable(), alsoAt("data", "/bitnami/postgresql"), memory("dshm"), dir("empty-dir", "/tmp"),
+			alsoAt("empty-dir", "/opt/bitnami/postgresql/conf"), alsoAt("empty-dir", "/opt/bitnami/postgresql/tmp")),
+	}},
+	{"Flink", []shape{
+		pod("jobmanager", deployment(1)),
+		pod("taskmanager", workersOf("jobmanager"), restart(core.RestartPolicyNever)),
+	}},
+	{"A CI runner", []shape{pod("build", longBuild, annotation("karpenter.sh/do-not-disrupt", "true"), dir("workspace", "/builds"))}},
 	{"Strimzi", []shape{
 		pod("kafka", operated.minAvailable("2"), label("strimzi.io/cluster", "events"), memory("strimzi-tmp"),
 			dir("rack-volume", "/opt/kafka/init"), filled("rack-volume", "/opt/kafka/init")),

@@ -55,7 +55,7 @@ func roll(w *world.World) string {
 	maps.DeleteFunc(w.Env, func(key, _ string) bool {
 		return strings.HasSuffix(key, "_TIMEOUT") || key == "ROLLER_INTERVAL" || key == "ROLLER_DEREGISTER_DELAY"
 	})
-	w.Limits.Wait, w.Limits.Silence = 30*time.Minute, 15*time.Minute
+	w.Limits.Wait, w.Limits.Silence = 2*time.Hour, 15*time.Minute
 	general, seen := w.Group("general", slices.Concat(zones, zones)...), map[string]*sighting{}
 	for _, s := range lo.FlatMap(addOns, func(a addOn, _ int) []shape { return a.shapes }) {
 		group := "general"
@@ -90,8 +90,8 @@ func roll(w *world.World) string {
 
 // sighting is what has been seen of a shape's pods since the roll began.
 type sighting struct {
-	example        *core.Pod
-	down, finished bool
+	example                  *core.Pod
+	down, finished, released bool
 }
 
 func observe(w *world.World, seen map[string]*sighting) {
@@ -99,16 +99,19 @@ func observe(w *world.World, seen map[string]*sighting) {
 	for app, s := range seen {
 		s.example = lo.FirstOr(byApp[app], s.example)
 		s.down = s.down || !slices.ContainsFunc(byApp[app], kube.Ready)
+		s.released = s.released || slices.ContainsFunc(byApp[app], func(p *core.Pod) bool { return p.Annotations["zoneroller/released"] != "" })
 		s.finished = s.finished || slices.ContainsFunc(byApp[app], kube.Finished)
 	}
 }
 
 func (s *sighting) fate(evictions int) string {
 	switch {
-	case evictions > 0 && s.example.Spec.RestartPolicy == core.RestartPolicyNever:
+	case evictions > 0 && kube.Owner(s.example).Kind == "InstanceManager":
 		return "Evicted last"
 	case evictions > 0 && s.down:
 		return "Moves, and is down meanwhile"
+	case evictions > 0 && s.released:
+		return "Its successor starts first"
 	case evictions > 0:
 		return "Moves"
 	case s.finished:
@@ -120,9 +123,9 @@ func (s *sighting) fate(evictions int) string {
 }
 
 func (s *sighting) emptyDirs() string {
-	return strings.Join(lo.FilterMap(s.example.Spec.Volumes, func(v core.Volume, _ int) (string, bool) {
+	return strings.Join(lo.Uniq(lo.FilterMap(s.example.Spec.Volumes, func(v core.Volume, _ int) (string, bool) {
 		return "`" + v.Name + "`", v.EmptyDir != nil
-	}), ", ")
+	})), ", ")
 }
 
 type printedReason struct{ Code, Message, Remedy string }

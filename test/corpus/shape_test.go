@@ -30,7 +30,9 @@ type addOn struct {
 	shapes []shape
 }
 
-func pod(name string, o owner, options ...world.Option) shape { return shape{name, o, options, false} }
+func pod(name string, o owner, options ...world.Option) shape {
+	return shape{name, o, append(options, world.Rebuilds), false}
+}
 
 func podWithData(name string, o owner, options ...world.Option) shape {
 	return shape{name, o, options, true}
@@ -75,6 +77,16 @@ var workflowStep = owner{"A Workflow's step", func(w *world.World, name string, 
 	w.BarePod(name, append(options, world.OwnedBy("Workflow", name), world.RunsFor(time.Minute))...)
 	w.Want(name, 0)
 }}
+
+var longBuild = owner{"A Job of 90 minutes", func(w *world.World, name string, options []world.Option) {
+	w.Job(name, 90*time.Minute, options...)
+}}
+
+func workersOf(manager string) owner {
+	return owner{"3 that the manager's Deployment owns", func(w *world.World, name string, options []world.Option) {
+		w.Workers(name, manager, 3, options...)
+	}}
+}
 
 func storageAgent(user string) owner {
 	return owner{"One a node, each under a shut budget", func(w *world.World, name string, options []world.Option) {

@@ -105,7 +105,7 @@ var builders = []builder{
 		}
 	}},
 	{"postgres", 4, 750, func(r *roll, l workload) {
-		r.Operated(l.app, l.zones, l.with(world.EmptyDir("scratch-data"))...)
+		r.Operated(l.app, l.zones, l.with(world.Label("cnpg.io/cluster", l.app), world.EmptyDirAt("scratch-data", "/controller"), world.Rebuilds)...)
 		r.MinAvailable(l.app, fmt.Sprint(len(l.zones)-1))
 	}},
 	{"store", 3, 250, func(r *roll, l workload) {
@@ -134,12 +134,23 @@ var builders = []builder{
 		r.Want(l.app, 0) // nothing brings it back if its instance is lost
 	}},
 	{"locked", 1, 250, func(r *roll, l workload) {
-		r.Deployment(l.app, 1, l.options...)
+		startsFirst := r.chance(40)
+		r.Deployment(l.app, 1, l.with(world.Annotation("zoneroller/start-first", fmt.Sprint(startsFirst)))...)
 		r.MaxUnavailable(l.app, "0")
-		r.immovable[l.app] = true
+		r.immovable[l.app] = !startsFirst
 	}},
 	{"guarded", 2, 250, (*roll).guarded},
+	{"idle", 3, 0, (*roll).idle},
+	{"restarting", 3, 750, (*roll).restarting},
+	{"build", 2, 250, (*roll).longBuild},
+	{protected, 1, 250, func(r *roll, l workload) {
+		r.Deployment(l.app, 1, l.with(world.Annotation(safeToEvict, oneOf(r.dice, "false", "no")))...)
+		r.immovable[l.app] = true
+	}},
 }
+
+// protected is the workload whose owners refuse its eviction.
+const protected = "protected"
 
 // keptDir is an emptyDir that is not disposable.
 const keptDir = "cache"

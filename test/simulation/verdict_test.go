@@ -198,6 +198,10 @@ func (r *roll) blocks(g *group, m machine, why reason) bool {
 		}
 		return g != nil && r.Env["ROLLER_CAN_INCREASE_MAX"] == "false" && g.Desired+launchesFor(g, m.zone, nodes) > g.Max
 	}
+	named := slices.ContainsFunc(r.onlyOn(m.node), func(v *core.PersistentVolume) bool { return world.Names(why.Message, v.Name) })
+	if named && (why.Code == "LastInZone" || why.Code == "LocalVolume" && r.hasLocalVolume(m.node)) {
+		return true
+	}
 	waiting := lo.Filter(r.Pods(backlog), func(p *core.Pod, _ int) bool { return kube.Unschedulable(p) })
 	if why.Code == "NoDestination" && slices.ContainsFunc(waiting, func(p *core.Pod) bool { return world.Names(why.Message, p.Name) }) {
 		return r.crowdedOut(g, m)
@@ -211,6 +215,10 @@ func (r *roll) blocks(g *group, m machine, why reason) bool {
 			return r.keepsData(p)
 		case "LocalVolume":
 			return appOf(p) == hostPath
+		case "DoNotDisrupt":
+			return appOf(p) == protected
+		case "BudgetNeverOpen":
+			return appOf(p) == "locked" && (r.immovable["locked"] || !r.dispensable(m.node))
 		case "NoController":
 			return kube.Owner(p).UID == ""
 		case "MemberDown":

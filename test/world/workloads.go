@@ -20,6 +20,7 @@ import (
 func (w *World) install() {
 	kube.CSIDrivers.Create(w, &storage.CSIDriver{ObjectMeta: meta.ObjectMeta{Name: Driver}})
 	w.DaemonSet("agent", CPU("100m"), EmptyDir("state"))
+	w.OnEviction(w.judgeConsent)
 }
 
 // Pods returns the pods of a workload, by name.
