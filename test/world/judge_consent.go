@@ -150,7 +150,7 @@ func (w *World) needs(volume *core.PersistentVolume, node *core.Node) string {
 		i := w.AWS.Instance(n.Name)
 		return n.Name != node.Name && slices.Contains(term.Values, n.Labels[core.LabelTopologyZone]) && (i == nil || i.Alive() || !n.Spec.Unschedulable)
 	}
-	if lo.FromPtr(w.AWS.Instance(node.Name)).Founding && !w.excused(time.Now()) && !slices.ContainsFunc(kube.Nodes.List(w), stays) {
+	if lo.FromPtr(w.AWS.Instance(node.Name)).Founding && !w.excused() && !slices.ContainsFunc(kube.Nodes.List(w), stays) {
 		return "which was the last node in the zone of the volume " + volume.Name
 	}
 	return ""
