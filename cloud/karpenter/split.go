@@ -22,18 +22,17 @@ var splits = []int64{1, 2, 4, 8}
 const lossesBeforeSplit = 3
 
 // share is what the claim asks for. That is everything, unless the pool may have no instance type as large: it has
-// dropped the old node's, or claims are lost again and again. Karpenter deletes such a claim just as it does in a
-// shortage, so the only way to tell is to ask for less. The planner sees the smaller node, and launches more.
+// never had the old node's, or has dropped it, or claims are lost again and again. Karpenter deletes such a claim just
+// as it does in a shortage, so the only way to tell is to ask for less.
+// The planner sees the smaller node, and launches more.
 //
 // The share whose last failure is oldest goes next, so once the smallest has failed, the whole is tried again.
 func (d *draft) share(launch cloud.Launch, old *member, now view) corev1.ResourceList {
 	if launch.Whole {
 		return sizable(launch)
 	}
-	lost := lo.Filter(now.lost, func(m member, _ int) bool {
-		return m.pool() == d.pool.Name && m.zone() == string(launch.Zone) && time.Since(m.gone) < lossRemembered
-	})
-	if doubted := len(lost) >= lossesBeforeSplit || old != nil && !d.keepsType(*old); !doubted {
+	lost := unbroken(lo.Filter(now.lost, func(m member, _ int) bool { return m.pool() == d.pool.Name && m.zone() == string(launch.Zone) }))
+	if old != nil && d.keepsType(*old) && len(lost) < lossesBeforeSplit {
 		return launch.Needs.List()
 	}
 	lastFailed := func(share cluster.Resources) (last time.Time) {
@@ -47,6 +46,19 @@ func (d *draft) share(launch cloud.Launch, old *member, now view) corev1.Resourc
 	}
 	shares := lo.Map(splits, func(parts int64, _ int) cluster.Resources { return partOf(launch, parts) })
 	return slices.MinFunc(shares, func(a, b cluster.Resources) int { return lastFailed(a).Compare(lastFailed(b)) }).List()
+}
+
+// unbroken returns the losses since the last long pause between two.
+func unbroken(lost []member) []member {
+	slices.SortFunc(lost, func(a, b member) int { return b.gone.Compare(a.gone) })
+	next := time.Now()
+	for i, m := range lost {
+		if next.Sub(m.gone) >= lossRemembered {
+			return lost[:i]
+		}
+		next = m.gone
+	}
+	return lost
 }
 
 // sizedBy are the domains of the extended resources by which Karpenter's AWS provider chooses an instance type.

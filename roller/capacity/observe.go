@@ -19,8 +19,8 @@ type Reading struct {
 	Demand cloud.Units
 	// Occupied is the capacity whose nodes have pods.
 	Occupied cloud.Units
-	// Unneeded are the group's own instances that an autoscaler has marked for removal.
-	Unneeded []cloud.InstanceID
+	// Extras are the instances that the roller has added, and Unneeded those that an autoscaler has marked for removal.
+	Extras, Unneeded []cloud.InstanceID
 }
 
 func (r Reading) mustShow(happened time.Time) bool { return !r.At.Before(happened.Add(r.Lag)) }

@@ -58,37 +58,34 @@ func (l *Ledger) podsExplain(r Reading) bool {
 
 // readChange takes a change that can be read in two ways in the one that leaves the group larger.
 func (l *Ledger) readChange(r Reading, live map[cloud.InstanceID]cloud.Units) Resize {
-	own, change := l.Own(), r.Desired-l.Expected
+	own, change, gone := l.Own(), r.Desired-l.Expected, l.departures(r, live)
 	// The write may have come just before the decrements that no reading had shown.
 	written := r.Desired + l.Repaid
 	// An autoscaler adds no more than the pods need, to no less than the group has had.
 	scaledUp := own + min(written-slices.Min(l.sizes()), r.Demand)
-	removed, scaledDown := l.removed(r, live)
 
-	resize := Resize{From: l.Expected, To: r.Desired}
+	resize := Resize{From: l.Expected, To: r.Desired, Cause: Owner, Size: written}
 	switch {
 	case change > 0 && l.podsExplain(r):
 		resize.Cause, resize.Size = Autoscaler, max(own+change, min(scaledUp, written))
-	case change < 0 && -change <= scaledDown:
+	case change > 0:
+	case -change <= gone.unneeded:
 		resize.Cause, resize.Size = Removal, own+change
-	case change < 0 && -change <= removed && !l.lostNewborn(live):
+	case -change <= gone.unfilled && !gone.newborn:
 		// It may as well be a reset beside a lost instance, so it repays what is borrowed first.
-		resize.Cause, resize.Size = Removal, min(max(own, scaledUp)-scaledDown, written)
-	case r.Desired == own && change < 0 && scaledUp <= own, r.Desired == 0:
-		resize.Cause, resize.Size = Owner, r.Desired
-	default:
-		resize.Cause, resize.Size = Owner, written
+		resize.Cause, resize.Size = Removal, min(max(own, scaledUp)-gone.unneeded, written)
+	case r.Desired == 0:
+		resize.Size = 0
+	case written == own || r.Desired == own && scaledUp <= own:
+		resize.Cause, resize.Size = Reset, own
+	case r.Demand > 0:
+		resize.Cause = Autoscaler
 	}
-	if resize.Cause == Owner && change < 0 {
-		switch {
-		case resize.Size == own:
-			resize.Cause = Reset
-		case r.Demand > 0:
-			resize.Cause = Autoscaler
-		}
-	}
-	resize.Least = min(own+max(change, 0), r.Desired)
-	if resize.Cause == Reset {
+	resize.Least = min(own-min(-change, gone.own), r.Desired)
+	switch {
+	case change > 0:
+		resize.Least = min(own+max(r.Desired-slices.Max(l.sizes()), 0), r.Desired)
+	case resize.Cause == Reset && gone.own == 0:
 		resize.Least = own
 	}
 	return resize
@@ -130,27 +127,28 @@ func (l *Ledger) bookChange(r Reading, live map[cloud.InstanceID]cloud.Units) Re
 	return resize
 }
 
-// lostNewborn reports whether an instance has gone that had only just come, which is what a lower size makes AWS scale in.
-func (l *Ledger) lostNewborn(live map[cloud.InstanceID]cloud.Units) bool {
-	return lo.SomeBy(lo.Keys(l.Members), func(id cloud.InstanceID) bool { return live[id] == 0 && lo.HasKey(l.Recent, id) })
+// departures is the capacity that has gone since the last current reading, and not by the roller's hand.
+type departures struct {
+	// own leaves out the extras, and unneeded is the part of that which an autoscaler has chosen.
+	own, unneeded cloud.Units
+	// unfilled is what the group has not launched again.
+	unfilled cloud.Units
+	// newborn is set if an instance has gone that had only just come, which is what a lower size makes AWS scale in.
+	newborn bool
 }
 
-// removed is the capacity that has gone and was not backfilled, and scaledDown the part of it that an autoscaler has chosen.
-func (l *Ledger) removed(r Reading, live map[cloud.InstanceID]cloud.Units) (removed, scaledDown cloud.Units) {
+func (l *Ledger) departures(r Reading, live map[cloud.InstanceID]cloud.Units) (gone departures) {
 	for id, weight := range l.Members {
-		if live[id] == 0 {
-			removed += weight
-			if slices.Contains(r.Unneeded, id) {
-				scaledDown += weight
-			}
+		if live[id] > 0 {
+			continue
+		}
+		gone.unfilled, gone.newborn = gone.unfilled+weight, gone.newborn || lo.HasKey(l.Recent, id)
+		if !slices.Contains(r.Extras, id) {
+			gone.own += weight
+			gone.unneeded += lo.Ternary(slices.Contains(r.Unneeded, id), weight, 0)
 		}
 	}
-	var came cloud.Units
-	for id, weight := range live {
-		if l.Members[id] == 0 {
-			came += weight
-		}
-	}
-	backfilled := max(came+min(l.Surplus(), 0), 0)
-	return max(removed-backfilled, scaledDown), scaledDown
+	came := sum(lo.Values(lo.OmitByKeys(live, lo.Keys(l.Members))))
+	gone.unfilled -= max(came+min(l.Surplus(), 0), 0)
+	return gone
 }

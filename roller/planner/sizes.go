@@ -32,10 +32,10 @@ func (g *group) reading() capacity.Reading {
 		}
 	}
 	r.Demand = weight * cloud.Units(g.unschedulable())
+	r.Extras = lo.Map(g.journal.Extras, func(e *journal.Extra, _ int) cloud.InstanceID { return e.Instance })
 	for id := range ledger.Members {
 		node := g.cluster.NodeOf(cluster.Machine(id))
-		own := !g.journal.HasExtra(func(e *journal.Extra) bool { return e.Instance == id })
-		if own && node != nil && slices.ContainsFunc(node.Object.Spec.Taints, func(t corev1.Taint) bool { return t.Key == toBeDeleted }) {
+		if node != nil && slices.ContainsFunc(node.Object.Spec.Taints, func(t corev1.Taint) bool { return t.Key == toBeDeleted }) {
 			r.Unneeded = append(r.Unneeded, id)
 		}
 	}

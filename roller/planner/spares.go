@@ -99,6 +99,9 @@ func (m *member) beginReturn() {
 
 func (m *member) cannotReturn() reason.Reason {
 	g := m.group
+	if why := m.staysNeeded(); why.Holds() {
+		return why
+	}
 	if why := m.podsBlocker(); why.Holds() || len(m.load().pods) == 0 {
 		return why.Reason
 	}

@@ -32,7 +32,6 @@ func impair(w *world.World, node string, on bool) {
 
 // The database's member in the shifted zone still looks Ready.
 var _ = add("cluster-shifted-by-taint", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	shifted := small(w).Instances[2].Node
 	w.Settle()
 	impair(w, shifted, true)
@@ -42,7 +41,6 @@ var _ = add("cluster-shifted-by-taint", embeddedOnly, func(w *world.World) {
 
 // Only one group names the cluster, and the other is held with it.
 var _ = add("cluster-shifted-in-arc", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	small(w).Tags["kubernetes.io/cluster/"+account.Cluster] = "owned"
 	w.Group("other", a)
 	w.AWS.ShiftedFrom = c
@@ -51,7 +49,6 @@ var _ = add("cluster-shifted-in-arc", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("cluster-shift-holds-a-pool", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	k := w.Karpenter()
 	pool := k.NodePool("general", a, c)
 	w.Deployment("web", 2)
@@ -69,9 +66,8 @@ var _ = add("cluster-shift-holds-a-pool", embeddedOnly, func(w *world.World) {
 // deletedInMidRoll has the owner lower every size to zero, and wait for the instances to go, as EKS and CloudFormation do.
 func deletedInMidRoll(own, announce func(*world.Group)) func(*world.World) {
 	return func(w *world.World) {
-		atRealPace(w)
 		g := small(w)
-		w.MaxUnavailable("db", "0")
+		w.Shut("db")
 		own(g)
 		w.Begin()
 		w.Await("a node is cordoned", func() bool { return len(w.Cordoned()) > 0 })
@@ -96,7 +92,6 @@ var (
 
 // CloudFormation waits for the group to reach its new size.
 var _ = add("stack-shrinks-the-group-in-mid-roll", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	g := w.Group("general", abc...)
 	g.InStack("nodes")
 	w.Begin()
@@ -109,7 +104,6 @@ var _ = add("stack-shrinks-the-group-in-mid-roll", embeddedOnly, func(w *world.W
 })
 
 var _ = add("stack-updates-other-resources", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	g := lopsided(w)
 	g.InStack("nodes")
 	g.StackStatus, g.ResourceStatus = "UPDATE_IN_PROGRESS", "CREATE_COMPLETE"
@@ -118,7 +112,6 @@ var _ = add("stack-updates-other-resources", embeddedOnly, func(w *world.World) 
 })
 
 var _ = add("add-to-load-balancer-suspended", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	g := lopsided(w)
 	g.Balanced, g.Suspended["AddToLoadBalancer"] = true, true
 	w.Begin()
@@ -126,7 +119,6 @@ var _ = add("add-to-load-balancer-suspended", embeddedOnly, func(w *world.World)
 })
 
 var _ = add("outdated-warm-instances", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	g := small(w)
 	g.Warm(6)
 	w.Begin()

@@ -11,21 +11,8 @@ import (
 	"zoneroller/test/world"
 )
 
-func atRealPace(w *world.World) {
-	for _, shortened := range []string{"INTERVAL", "STALL_TIMEOUT", "READY_TIMEOUT", "DRAIN_TIMEOUT", "DEREGISTER_DELAY", "READ_LAG", "SOAK"} {
-		delete(w.Env, "ROLLER_"+shortened)
-	}
-	const s = time.Second
-	w.Timing = world.Timing{
-		Timing: account.Timing{Pending: 20 * s, Shutdown: time.Minute, React: 10 * s, Rebalance: 5 * time.Minute},
-		Boot:   2 * time.Minute, Driver: 2 * s, Attach: 5 * s, Detach: 10 * s, PodStart: 2 * s, PodStop: 2 * s, Restart: 10 * s,
-	}
-	w.Limits.Wait, w.Limits.Silence = 3*time.Hour, 20*time.Minute
-}
-
 // packed is a group whose every node has a pod that leaves no room for another of its size.
 func packed(w *world.World, name string, nodes int) *world.Group {
-	atRealPace(w)
 	g := w.Group(name, slices.Repeat(abc, nodes)[:nodes]...)
 	w.Deployment("web", nodes, world.CPU("3"))
 	w.Limits.Unschedulable = 10 * time.Minute
@@ -93,6 +80,7 @@ func staleWriteAfterAMove(eks bool) func(*world.World) {
 		w.Env["ROLLER_MAX_SURGE"] = "4"
 		blue := packed(w, "blue", 4)
 		w.Env["ROLLER_DEREGISTER_DELAY"], w.Env["ROLLER_SOAK"], w.Timing.Boot = "0s", "0s", 25*time.Second
+		w.Timing.Driver, w.Timing.PodStart, w.Timing.PodStop = time.Second, time.Second, time.Second
 		green := successorOf(w, blue, a)
 		w.Deployment("base", 1, world.CPU("3500m"), world.On("green"))
 		if w.Settle(); eks {
@@ -143,8 +131,8 @@ var (
 // The owners' maximum is what keeps the autoscaler from launching a node for each of the pods.
 var _ = add("autoscaler-under-a-raised-maximum", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_CAN_INCREASE_MAX"], w.Env["ROLLER_MAX_SURGE"] = "true", "2"
-	atRealPace(w)
 	g := w.Group("general", a, a, b, b, c, c)
+	g.Suspended["AZRebalance"] = true // the autoscaler's scale-down pays no heed to zones
 	g.Max, g.MayGrow, w.Limits.Unschedulable = 6, true, 10*time.Minute
 	w.Deployment("web", 6)
 	scaler := g.ClusterAutoscaler()
@@ -160,7 +148,6 @@ var _ = add("autoscaler-under-a-raised-maximum", embeddedOnly, func(w *world.Wor
 })
 
 var _ = add("scale-down-beside-a-job", embeddedOnly, func(w *world.World) {
-	atRealPace(w)
 	w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_SOAK"] = "2", "0s"
 	g := w.Group("general", a, a, b, b, c, c)
 	g.Suspended["AZRebalance"] = true

@@ -255,6 +255,7 @@ var _ = add("group-shrinks-in-mid-roll", embeddedOnly, func(w *world.World) {
 	w.Begin()
 	replacement := awaitReplacement(w, g)
 	victim, _ := lo.Find(g.Outdated(), func(i *account.Instance) bool { return i.Zone != replacement.Zone && g.InZone(i.Zone) == 2 })
+	g.TaintForRemoval(victim)
 	g.Scale(-1)
 	w.Lose(victim)
 	w.Finish()

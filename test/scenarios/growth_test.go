@@ -116,13 +116,13 @@ func surplusAtTheEnd(staleness time.Duration) func(*world.World) {
 		w.AWS.Staleness = func() time.Duration { return staleness }
 		w.OnTermination(func(i *account.Instance, _ account.Actor) {
 			if i.Outdated() && len(g.Outdated()) == 1 {
-				// A fall of one could be a reset that came just before the decrement.
-				w.After(0, func() { g.Scale(-2) })
+				// The write may have come just before the decrement, and so have been one of 2.
+				w.After(0, func() { g.Set(1); g.Leeway = 1 })
 			}
 		})
 		w.Begin()
 		w.Finish()
-		w.Expect(len(g.Live()) == 1, "the surplus goes, leaving one instance and not %d", len(g.Live()))
+		w.Expect(len(g.Live()) == 2, "the surplus goes, leaving two instances and not %d", len(g.Live()))
 	}
 }
 

@@ -69,6 +69,7 @@ func spareBesideABoot(w *world.World, joinsIn time.Duration) {
 	g := zonalGroup(w, "general")
 	neededSpare(w, g)
 	w.Timing.Boot = joinsIn
+	awaitPendingPod(w)
 	g.Scale(1)
 	w.Sleep(w.AWhile())
 	w.Command("abort", "general")

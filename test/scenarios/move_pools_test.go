@@ -79,3 +79,23 @@ var _ = add("move-between-nodepools", embeddedOnly, func(w *world.World) {
 	k.Clean()
 	expectOneForOne(w, k, 2)
 })
+
+// No type of the pool holds all the pods of the old node, which is not the pool's to compare with.
+var _ = add("move-to-smaller-types", embeddedOnly, func(w *world.World) {
+	blue := w.Group("blue")
+	blue.Template.Versions[0].InstanceType = world.LargeType
+	blue.Grow(b)
+	w.StatefulSet("store", []string{b, b, b}, world.CPU("3"))
+	w.Settle()
+	k := w.Karpenter()
+	p := k.NodePool("custom")
+	p.Patch(`{"template": {"spec": {"requirements": [{"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["m6i.xlarge"]}]}}}`)
+	blue.Limit(0, 1)
+	blue.Tag(replaceWith, "custom")
+	blue.Empties()
+	p.Size = 3
+	w.Start()
+	finishMove(w, blue)
+	k.Clean()
+	w.Expect(w.MovesOf("store") == 3, "each pod moves once, not %d times in all", w.MovesOf("store"))
+})

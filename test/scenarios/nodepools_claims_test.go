@@ -3,6 +3,8 @@ package scenarios
 import (
 	"time"
 
+	core "k8s.io/api/core/v1"
+
 	"zoneroller/test/world"
 )
 
@@ -47,4 +49,16 @@ var _ = add("pool-image-never-joins", embeddedOnly, func(w *world.World) {
 	w.Says("RollHalted", "NeverUsable", "was removed before")
 	w.Holds(time.Minute)
 	w.Expect(len(k.Launches) == 1 && len(w.Moves) == 0, "the canary is all that it costs")
+})
+
+// The pod is small, but only a node like its own is known to suit its scheduler.
+var _ = add("pool-pod-of-another-scheduler", embeddedOnly, func(w *world.World) {
+	const types = `{"spec": {"requirements": [{"key": "node.kubernetes.io/instance-type", "operator": "`
+	k, p := shapedPool(w, types+`In", "values": ["`+world.LargeType+`"]}]}}`)
+	w.Deployment("gang", 1, func(t *core.PodTemplateSpec) { t.Spec.SchedulerName = "volcano" })
+	w.Settle()
+	p.Patch(`{"template": ` + types + `Exists"}]}}}`)
+	k.Begin()
+	k.Finish()
+	w.Expect(len(k.Launches) == 1, "one claim is enough, not %d", len(k.Launches))
 })

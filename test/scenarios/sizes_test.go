@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +13,6 @@ import (
 
 // surging returns a group of six that has just borrowed three instances.
 func surging(w *world.World) (*world.Group, *world.Replica) {
-	atRealPace(w)
 	w.Env["ROLLER_MAX_SURGE"] = "3"
 	g := w.Group("general", a, a, b, b, c, c)
 	w.Deployment("web", 6)
@@ -20,6 +20,13 @@ func surging(w *world.World) (*world.Group, *world.Replica) {
 	w.Await("the surge is launched", func() bool { return g.Desired == 9 })
 	w.Sleep(10 * time.Second)
 	return g, r
+}
+
+// awaitPendingPod adds a pod that fits nowhere, for whose sake a rise of one passes for an autoscaler's.
+func awaitPendingPod(w *world.World) {
+	w.Deployment("giant", 1, world.CPU("64"))
+	w.Want("giant", 0)
+	w.Await("it is unschedulable", func() bool { return slices.ContainsFunc(w.Pods("giant"), kube.Unschedulable) })
 }
 
 func setInMidRoll(size int) func(*world.World) {
@@ -40,9 +47,7 @@ var (
 // One pod that fits nowhere does not make an autoscaler's write of every rise.
 var _ = add("scheduled-action-beside-a-pending-pod", embeddedOnly, func(w *world.World) {
 	g, _ := surging(w)
-	w.Deployment("giant", 1, world.CPU("64"))
-	w.Want("giant", 0)
-	w.Sleep(10 * time.Second)
+	awaitPendingPod(w)
 	g.Set(12)
 	w.Finish()
 })
@@ -119,7 +124,6 @@ var (
 
 // unevenInMidRoll stops the roller over zones that AZRebalance would even out by terminating a node with a volume.
 func unevenInMidRoll(w *world.World) *world.Group {
-	atRealPace(w)
 	g := small(w)
 	r := w.Begin()
 	awaitReplacement(w, g)

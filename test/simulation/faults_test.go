@@ -68,6 +68,7 @@ var faults = []fault{
 	{"spot-loss", 4, (*roll).loseInstance},
 	{"scale-up", 3, (*roll).scaleUp},
 	{"scale-down", 3, (*roll).scaleDown},
+	{"autoscaler", 3, (*roll).burst},
 	{"terraform", 4, (*roll).reset},
 	{"cordon", 3, (*roll).cordon},
 	{"template-change", 2, (*roll).release},
@@ -120,6 +121,7 @@ func (r *roll) calm() {
 		clear(r.pool.karpenter.NoCapacity)
 	}
 	r.openGate()
+	r.stopAutoscalers()
 	for _, node := range r.cordoned {
 		r.uncordon(node)
 	}
@@ -189,31 +191,33 @@ func (r *roll) loseInstance(g *group) bool {
 		return false
 	}
 	r.Lose(oneOf(r.dice, g.Live()...))
-	g.strangers, g.lostAt = true, time.Now()
+	g.strangers = true
 	return true
 }
 
 func (r *roll) scaleUp(g *group) bool {
 	delta := min(r.between(1, 2), g.Max-g.Desired, g.Want.Max-g.Want.Desired)
-	if delta <= 0 {
+	if delta <= 0 || g.scaler != nil {
 		return false
 	}
 	g.Scale(delta)
-	r.noteRaise(g, delta)
+	r.noteChange(g, change{delta: delta})
 	return true
 }
 
-// scaleDown does as cluster-autoscaler does: it terminates an empty node that is not annotated, with a decrement.
+// scaleDown does as cluster-autoscaler does: it taints and terminates an empty node that is not annotated, with a decrement.
 func (r *roll) scaleDown(g *group) bool {
 	idle, found := lo.Find(g.Live(), func(i *account.Instance) bool {
 		n := kube.Nodes.Named(r, i.Node)
 		return n != nil && n.Annotations[world.ScaleDownDisabled] != "true" && len(r.podsOn(i.Node)) == 0
 	})
-	if !found || min(g.Desired, g.Want.Desired) <= max(g.Min, 1) {
+	if !found || g.scaler != nil || min(g.Desired, g.Want.Desired) <= max(g.Min, 1) {
 		return false
 	}
 	r.noteRemoval(g, idle)
+	g.TaintForRemoval(idle)
 	g.Scale(-1)
+	r.noteChange(g, change{delta: -1})
 	r.Lose(idle)
 	return true
 }
@@ -223,7 +227,12 @@ func (r *roll) reset(g *group) bool {
 	if g.borrowed() > 0 && r.Logged(g.Name, "GroupGrew") && !slices.ContainsFunc(g.Live(), func(i *account.Instance) bool { return i.Protected }) {
 		return false
 	}
-	r.noteReset(g)
+	if g.scaler != nil {
+		return false
+	}
+	if taken := g.borrowed(); taken > 0 {
+		r.noteChange(g, change{delta: -taken, reset: true})
+	}
 	oneOf(r.dice, g.ResetDesired, g.Terraform)()
 	return true
 }

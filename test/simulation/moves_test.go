@@ -24,14 +24,14 @@ type exodus struct {
 	successor *group
 	// removed is nil for a move.
 	removed []*account.Instance
-	// had is how many nodes the successor was given by its owners, and used holds the others that have run a pod.
+	// had is how many nodes the successor was given by its owners, and used holds the others that have run a pod, or kept a volume within reach.
 	had  int
 	used map[string]bool
 }
 
 // Terraform would take back what the successor gains, and an autoscaler is only let at the old group.
 var (
-	notInAnExodus = []string{"terraform", "template-change", "template-revert", "scale-up", "scale-down", "pool-template-change"}
+	notInAnExodus = []string{"terraform", "template-change", "template-revert", "scale-up", "scale-down", "autoscaler", "pool-template-change"}
 	exodusFaults  = []string{"scale-up", "scale-down"}
 )
 
@@ -147,7 +147,22 @@ func (e *exodus) watch() {
 				e.used[node] = true
 			}
 		}
+		// A volume needs a node in its zone too, whether or not its pod moves.
+		for _, n := range kube.Nodes.List(e) {
+			if !lo.HasKey(first, n.Name) && !e.inOld(n.Name) && e.inherits(n) {
+				e.used[n.Name] = true
+			}
+		}
 	})
+}
+
+// inherits reports whether the node is the only one outside the old group in the zone of a volume.
+func (e *exodus) inherits(n *core.Node) bool {
+	zone := n.Labels[core.LabelTopologyZone]
+	return len(kube.Nodes.Where(e, func(other *core.Node) bool { return other.Labels[core.LabelTopologyZone] == zone && !e.inOld(other.Name) })) == 1 &&
+		slices.ContainsFunc(kube.Volumes.List(e), func(v *core.PersistentVolume) bool {
+			return v.Spec.NodeAffinity != nil && slices.Contains(v.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values, zone)
+		})
 }
 
 func (e *exodus) inOld(node string) bool {

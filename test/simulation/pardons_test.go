@@ -8,8 +8,10 @@ import (
 
 	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/test/account"
+	"zoneroller/test/fit"
 	"zoneroller/test/kube"
 	"zoneroller/test/world"
 )
@@ -19,41 +21,23 @@ import (
 type pardon string
 
 const (
-	lostNode        pardon = "lost-node"
-	lostRoom        pardon = "lost-room"
-	takenByOthers   pardon = "taken-by-others"
-	zonesUneven     pardon = "zones-uneven"
-	raiseHidReset   pardon = "raise-hid-reset"
-	twinRaises      pardon = "twin-raises"
-	overwritten     pardon = "overwritten"
-	loanRemoved     pardon = "loan-removed"
-	likeScaleDown   pardon = "like-scale-down"
-	decrementedBoth pardon = "repaid-twice"
-	twinRemovals    pardon = "twin-removals"
+	lostNode      pardon = "lost-node"
+	lostRoom      pardon = "lost-room"
+	takenByOthers pardon = "taken-by-others"
+	zonesUneven   pardon = "zones-uneven"
+	overwritten   pardon = "overwritten"
 )
 
 var excuses = map[pardon]string{
-	lostNode:        "someone took a node away and stranded a pod, which the roller names; the only pardon outside the limit",
-	lostRoom:        "someone took a node away, and a pod waits for room, which the roller leaves to an autoscaler",
-	takenByOthers:   "the group ends larger, and says so, because pods that the roller did not move took a new node and fit on no other",
-	zonesUneven:     "AZRebalance stays suspended, and the roller says so, because it would terminate a node undrained",
-	raiseHidReset:   "someone's raise came before any read could prove a reset, and hid it",
-	twinRaises:      "someone else raised desired capacity while the answer to the roller's own raise was lost",
-	overwritten:     "desired capacity has no compare-and-set, so the roller's raise overwrote a change that its read did not show",
-	loanRemoved:     "an autoscaler removed a new instance that passed for a borrowed one, so the group ends on the large side",
-	likeScaleDown:   "desired capacity fell as an instance that was not borrowed went, which is just what a scale-down looks like",
-	decrementedBoth: "a reset and the roller's decrement fell between two reads",
-	twinRemovals:    "someone else took the instance whose termination had had no answer, which looks like that and a scale-up",
+	lostNode:      "someone took a node away and stranded a pod, which the roller names and had no node for; the only pardon outside the limit",
+	lostRoom:      "someone took a node away, and a pod waits for room, which the roller leaves to an autoscaler",
+	takenByOthers: "the group ends larger, and says so, because pods that the roller did not move took a new node and fit on no other",
+	zonesUneven:   "AZRebalance stays suspended, and the roller says so, because it would terminate a node undrained",
+	overwritten:   "desired capacity has no compare-and-set, so the roller's raise overwrote a write, or wrote the same, and no read could show it",
 }
 
 // readEvery is how often the roller reads a group that is rolling.
 const readEvery = 5 * time.Second
-
-// doubt lets desired capacity end so far from what the group's owners want.
-type doubt struct {
-	pardon
-	off int
-}
 
 // change is one that an outsider made to desired capacity.
 type change struct {
@@ -64,23 +48,23 @@ type change struct {
 
 // doubts are the outsiders' moves on one group, and what could not be known of them.
 type doubts struct {
-	open    []doubt
 	changes []change
-	// lostAt is when an outsider last terminated an instance without a decrement.
-	lostAt time.Time
-	// raisedAt is when the roller last raised desired capacity.
-	raisedAt time.Time
+	// slack is how much larger the larger reading of those changes can make the group. The roller has to report that it took it.
+	slack int
+	// returned counts the removed instances that the roller had borrowed at some time, and perhaps still had.
+	returned int
+	// buried holds by how much each write that no read could show may leave the group off what its owners want.
+	buried []int
+	// raisedAt is when the roller last raised desired capacity, and decrements when it lowered it.
+	raisedAt   time.Time
+	decrements []time.Time
 	// strangers is set once the group has launched an instance that the roller did not ask for.
 	strangers bool
+	// scaler is nil unless cluster-autoscaler runs for the group.
+	scaler *world.ClusterAutoscaler
 }
 
 func (g *group) borrowed() int { return max(g.Desired-g.Want.Desired, 0) }
-
-func (g *group) doubt(why pardon, off int) {
-	if off != 0 {
-		g.open = append(g.open, doubt{why, off})
-	}
-}
 
 // sum adds up the changes whose time matches: those that were resets, and the others.
 func (g *group) sum(matches func(time.Time) bool) (resets, others int) {
@@ -124,65 +108,50 @@ func (r *roll) unproved(g *group) int {
 	return resets
 }
 
-func (r *roll) noteRaise(g *group, delta int) {
-	g.doubt(raiseHidReset, -min(delta, -r.unproved(g)))
-	if g.raises() && r.unread(r.hinderedUntil) {
-		g.doubt(twinRaises, -delta)
-		g.doubt(twinRaises, g.borrowed())
+// unbooked reports whether the roller may have had no read yet that it could trust to show what happened at a moment.
+func (r *roll) unbooked(moment time.Time) bool { return r.unread(moment.Add(stallTimeout)) }
+
+// noteChange follows an outsider's write. It may have been meant to cover what is borrowed, or have come before a decrement.
+func (r *roll) noteChange(g *group, c change) {
+	c.at = time.Now()
+	if c.delta != 0 && !c.reset {
+		g.slack += g.borrowed() + lo.CountBy(g.decrements, r.unbooked)
 	}
-	g.changes, g.strangers = append(g.changes, change{delta: delta, at: time.Now()}), true
+	resets, others := g.sum(r.unbooked)
+	// A write that takes back another, or that is what a raise without an answer asked for, looks like none.
+	if c.delta > 0 && (resets+others < 0 && r.unproved(g)+others < 0 || g.raises() && r.unread(r.hinderedUntil)) {
+		g.buried = append(g.buried, -c.delta)
+	}
+	g.changes, g.strangers = append(g.changes, c), g.strangers || c.delta > 0
 }
 
 // noteRemoval comes before the decrement. Whoever removes a borrowed instance has returned it, and wants no smaller group.
 func (r *roll) noteRemoval(g *group, i *account.Instance) {
 	switch {
 	case i.Founding || g.borrowed() == 0:
-	case g.strangers:
-		g.doubt(loanRemoved, 1)
-	default:
+	case !g.strangers:
 		g.Want.Desired++
+	case r.Logged(`"Launched"`, i.ID):
+		g.returned++
 	}
-	g.changes = append(g.changes, change{delta: -1, at: time.Now()})
-}
-
-func (r *roll) noteReset(g *group) {
-	taken := g.borrowed()
-	if taken == 0 {
-		return
-	}
-	_, raised := g.sum(r.unread)
-	g.doubt(raiseHidReset, -min(taken, max(raised, 0)))
-	if r.unread(g.lostAt) {
-		g.doubt(likeScaleDown, -1)
-	}
-	g.changes = append(g.changes, change{delta: -taken, reset: true, at: time.Now()})
 }
 
 func (r *roll) watchPardons() {
 	r.OnWrite(func(q world.Request) {
 		for _, g := range r.groups {
-			if q.Action == "SetDesiredCapacity" && strings.Contains(q.Object, "="+g.Name+" ") {
-				g.raisedAt = time.Now()
-				resets, others := g.sum(r.hidden)
-				g.doubt(overwritten, -resets)
-				g.doubt(overwritten, -others)
-			}
+			r.noteRollersWrite(g, q)
 		}
 	})
 	r.OnTermination(func(i *account.Instance, by account.Actor) {
-		g := r.groupOf(i)
-		if resets, _ := g.sum(r.hidden); by == account.Caller && resets < 0 {
-			g.doubt(decrementedBoth, -1)
-		}
-		if r.unproved(g) < 0 && (by == account.ScaleIn && g.strangers || by == account.Outsider) {
-			g.doubt(likeScaleDown, -1)
-		}
 		if by == account.Outsider && r.askedToTerminate(i) {
-			g.doubt(twinRemovals, 1)
+			r.groupOf(i).slack++ // that looks like the roller's termination, and a rise
 		}
 		if by == account.Outsider || by == account.ScaleIn && r.takenByReset(i) {
 			r.Disturb()
 			r.noteLoss(i)
+		}
+		if by == account.Caller {
+			r.noteDeprived(i.Node)
 		}
 	})
 	r.OnEviction(func(p *core.Pod) {
@@ -192,10 +161,32 @@ func (r *roll) watchPardons() {
 	})
 }
 
+// noteRollersWrite allows for a change of the roller's own that falls between an outsider's and the next read.
+func (r *roll) noteRollersWrite(g *group, q world.Request) {
+	named := strings.Contains(q.Object, "="+g.Name+" ")
+	decrement := strings.Contains(q.Object, "ShouldDecrementDesiredCapacity=true") && slices.ContainsFunc(g.Instances, func(i *account.Instance) bool {
+		return strings.Contains(q.Object, i.ID)
+	})
+	switch {
+	case decrement:
+		g.decrements = append(g.decrements, time.Now())
+	case named && q.Action == "SetDesiredCapacity":
+		g.raisedAt = time.Now()
+		resets, others := g.sum(r.hidden)
+		g.buried = append(g.buried, -resets, -others)
+		return
+	case !named || q.Action != "LaunchInstances":
+		return
+	}
+	if slices.ContainsFunc(g.changes, func(c change) bool { return r.unbooked(c.at) }) {
+		g.slack++
+	}
+}
+
 // askedToTerminate reports whether the roller has set about terminating a running instance, and cannot know yet that it failed.
 func (r *roll) askedToTerminate(i *account.Instance) bool {
 	return slices.ContainsFunc(r.Log, func(line world.Line) bool {
-		return line.Event == "Terminating" && line.Instance == i.ID && r.unread(line.At.Add(stallTimeout))
+		return line.Event == "Terminating" && line.Instance == i.ID && r.unbooked(line.At)
 	})
 }
 
@@ -212,6 +203,10 @@ type losses struct {
 	// robbed counts them by workload, since it was last whole.
 	robbed   map[string]int
 	robbedAt time.Time
+	// deprived holds the pods that were waiting when the roller removed a node that could have taken them.
+	deprived []types.UID
+	// scaled is set once a group has an autoscaler.
+	scaled bool
 }
 
 // noteLoss counts the pods on an instance that an outsider takes, and those that are between nodes and may have needed it.
@@ -228,14 +223,32 @@ func (r *roll) noteLoss(i *account.Instance) {
 	}
 }
 
+// noteDeprived sees each node that the roller is about to remove, which it may have cordoned itself.
+func (r *roll) noteDeprived(node string) {
+	n := kube.Nodes.Named(r, node)
+	if n == nil || !kube.NodeReady(n) || slices.Contains(r.cordoned, node) || r.hidden(r.robbedAt.Add(r.WatchLag)) {
+		return
+	}
+	n = n.DeepCopy()
+	n.Spec = core.NodeSpec{}
+	for _, p := range kube.Pods.Where(r, kube.Unschedulable) {
+		if len(kube.ClaimNames(p)) > 0 && fit.For(r, p).Refusal(n) == "" {
+			r.deprived = append(r.deprived, p.UID)
+		}
+	}
+}
+
 func (r *roll) rob(p *core.Pod) {
 	r.robbed[appOf(p)]++
 	r.troubled[appOf(p)] = true
 }
 
-// robbedOf reports whether outsiders account for every pod that a workload lacks, and those pods have nowhere to go.
+// robbedOf reports whether outsiders account for every pod that a workload lacks, those pods have nowhere to go,
+// and the roller has taken no node from them.
 func (r *roll) robbedOf(app string, missing int) bool {
-	return missing <= r.robbed[app] && missing <= lo.CountBy(r.Pods(app), kube.Unschedulable)
+	return missing <= r.robbed[app] && missing <= lo.CountBy(r.Pods(app), func(p *core.Pod) bool {
+		return kube.Unschedulable(p) && !slices.Contains(r.deprived, p.UID)
+	})
 }
 
 // lossOf tells a workload whose every unschedulable pod the roller has called stranded from one that lacks room.
@@ -248,18 +261,10 @@ func (r *roll) lossOf(app string) pardon {
 	return lostNode
 }
 
-// doubted returns the pardons that together cover a difference in desired capacity, or none if they do not.
-func (g *group) doubted(off int) (needed []pardon) {
-	left := off
-	for _, d := range g.open {
-		if d.off*off > 0 && left*off > 0 {
-			needed, left = append(needed, d.pardon), left-d.off
-		}
-	}
-	if left*off > 0 {
-		return nil
-	}
-	return needed
+// overwrote reports whether writes that no read could show cover a difference in desired capacity.
+func (g *group) overwrote(off int) bool {
+	covered := lo.Sum(lo.Filter(g.buried, func(by, _ int) bool { return by*off > 0 }))
+	return covered*off >= off*off
 }
 
 // keptSuspended reports whether the roller has left AZRebalance suspended for a true reason, and has said so.

@@ -40,10 +40,16 @@ func (r *roll) leftBehind() string {
 
 func (r *roll) wrongSize(g *group) string {
 	off := g.Desired - g.Want.Desired
-	if off == 0 {
+	if off >= 0 && off <= g.returned {
 		return ""
 	}
 	why := fmt.Sprintf("%s has desired capacity %d, not %d", g.Name, g.Desired, g.Want.Desired)
+	if off > 0 && g.slack > 0 && r.Logged(g.Name, `"Resized"`) {
+		r.end.growth = append(r.end.growth, "a change that reads two ways")
+		if off -= g.slack; off <= 0 {
+			return ""
+		}
+	}
 	if off > 0 {
 		// A later version may have outdated the node that the group kept.
 		launched := lo.Filter(g.Live(), func(i *account.Instance, _ int) bool { return !i.Founding || !i.Outdated() })
@@ -53,11 +59,10 @@ func (r *roll) wrongSize(g *group) string {
 		}
 		why += ", " + needless
 	}
-	needed := g.doubted(off)
-	if len(needed) == 0 {
+	if !g.overwrote(off) {
 		return why
 	}
-	r.end.pardons = append(r.end.pardons, needed...)
+	r.end.pardons = append(r.end.pardons, overwritten)
 	return ""
 }
 
@@ -82,7 +87,7 @@ func (g *group) returnable() []string {
 
 // needless says why a group or pool should not have ended with extra nodes, or nothing if its pods need them and it has said so.
 func (r *roll) needless(name string, extra int, launched, returnable []string) string {
-	if spare, found := lo.Find(returnable, r.dispensable); found {
+	if spare, found := lo.Find(returnable, func(node string) bool { return r.dispensable(node) && !r.runsMember(node) }); found {
 		return "although it could do without " + spare
 	}
 	if !r.Logged(name, "GroupGrew") {
@@ -95,6 +100,8 @@ func (r *roll) needless(name string, extra int, launched, returnable []string) s
 	switch {
 	case extra <= carrying(moved):
 		r.end.growth = append(r.end.growth, "moved pods")
+	case extra <= carrying(moved)+lo.CountBy(launched, func(node string) bool { return r.anchors(node) || r.runsMember(node) }):
+		r.end.growth = append(r.end.growth, "a volume")
 	case extra <= carrying(func(p *core.Pod) bool { return moved(p) || appOf(p) == backlog }) && extra <= len(zones):
 		// No new node can be kept from a backlog, nor emptied of it without an eviction that has no destination.
 		r.end.growth = append(r.end.growth, "a backlog")
@@ -109,7 +116,7 @@ func (r *roll) needless(name string, extra int, launched, returnable []string) s
 // dispensable reports whether all the pods of a node may be evicted, and fit on the other up-to-date nodes together.
 func (r *roll) dispensable(node string) bool {
 	pods := r.podsOn(node)
-	if slices.ContainsFunc(pods, r.pinned) {
+	if slices.ContainsFunc(pods, r.pinned) || r.anchors(node) {
 		return false
 	}
 	trial := &kube.Store{}
@@ -121,6 +128,16 @@ func (r *roll) dispensable(node string) bool {
 	others := kube.Nodes.Where(r, func(n *core.Node) bool { return n.Name != node && !r.outdated(n.Name) })
 	return allFit(trial, pods, others)
 }
+
+// runsMember reports whether a node has a healthy stateful pod, which is not restarted only to return the node.
+func (r *roll) runsMember(node string) bool {
+	return slices.ContainsFunc(r.podsOn(node), func(p *core.Pod) bool {
+		return kube.Ready(p) && (kube.Owner(p).Kind == "StatefulSet" || len(kube.ClaimNames(p)) > 0)
+	})
+}
+
+// anchors reports whether a volume can be mounted on the node, and on no other.
+func (r *roll) anchors(node string) bool { return len(r.onlyOn(node)) > 0 }
 
 // allFit places the pods on the nodes of a trial cluster, largest first.
 func allFit(trial *kube.Store, pods []*core.Pod, nodes []*core.Node) bool {

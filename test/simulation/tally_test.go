@@ -57,8 +57,8 @@ func (t *tally) add(other tally) {
 
 func (t tally) rolls() int { return t.Finished + t.Blocked + len(t.Failures) }
 
-// tooLenient reports whether the pardons cover more than 1 roll in 100, in a run that is long enough to tell.
-func (t tally) tooLenient() bool { return t.rolls() >= 1000 && t.Pardoned*100 > t.rolls() }
+// tooLenient reports whether the pardons cover more than 1 roll in 200, in a run that is long enough to tell.
+func (t tally) tooLenient() bool { return t.rolls() >= 1000 && t.Pardoned*200 > t.rolls() }
 
 func (t tally) String() string {
 	var lines []string
@@ -83,7 +83,7 @@ func TestPardonsAreLimited(t *testing.T) {
 	for _, c := range []struct {
 		rolls, pardoned int
 		want            bool
-	}{{1000, 10, false}, {1000, 11, true}, {999, 11, false}} {
+	}{{1000, 5, false}, {1000, 6, true}, {999, 6, false}} {
 		if got := (tally{Finished: c.rolls, Pardoned: c.pardoned}).tooLenient(); got != c.want {
 			t.Errorf("%d pardoned rolls of %d: too lenient is %t, want %t", c.pardoned, c.rolls, got, c.want)
 		}
