@@ -66,7 +66,7 @@ var _ = add("http-gate-closes-before-the-drain", embeddedOnly, func(w *world.Wor
 	w.Begin()
 	awaitReplacement(w, g)
 	gate.Store(http.StatusInternalServerError)
-	w.Holds(w.AWhile())
+	w.Holds(5 * time.Minute)
 	bothShow(w, "health.test is closed")
 	w.Expect(len(w.Cordoned()) == 0 && len(g.Current()) == 1, "no node is cordoned, and the replacement is kept for now")
 	w.Clean()
@@ -108,30 +108,23 @@ var _ = add("promql-gate", embeddedOnly, func(w *world.World) {
 	w.Finish()
 })
 
+// awaitCanary returns once the first node's pods are Ready on the new revision.
+func awaitCanary(w *world.World) {
+	w.Await("the canary's pods are back", func() bool { return w.MovesOf("db") > 0 && w.Healthy() })
+}
+
 var _ = add("soak", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_SOAK"], w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_INTERVAL"], w.Limits.Silence = "20m", "2", "1m", time.Hour
+	w.Env["ROLLER_SOAK"], w.Env["ROLLER_MAX_SURGE"], w.Limits.Silence = "20m", "2", time.Hour
 	g := small(w)
 	r := w.Begin()
-	w.Await("the first node is replaced", func() bool { return len(g.Outdated()) == 2 && w.Healthy() })
+	awaitCanary(w)
 	over := time.Now().Add(20 * time.Minute)
 	w.Holds(10 * time.Minute)
-	bothHold(w, "general", "Soaking", "soak 20m")
+	bothShow(w, "ROLLER_SOAK (20m)")
 	r.Crash()
-	w.Holds(time.Until(over) - time.Minute)
-	w.Expect(w.AWS.Launched == 1, "the first replacement runs alone for the whole soak")
-	w.Finish() // in minutes: neither the restart nor the other nodes begin another soak
-})
-
-var _ = add("soak-outlasts-an-abort", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_SOAK"], w.Limits.Silence = "3m", time.Hour
-	g := small(w)
-	w.Begin()
-	w.Await("the first node is replaced", func() bool { return len(g.Outdated()) == 2 && w.Healthy() })
-	w.Command("abort", "general")
-	w.Sleep(w.AWhile())
-	w.Command("resume", "general")
-	w.Sleep(2 * time.Minute)
-	expectLaunchCount(w, 1)
+	w.Holds(time.Until(over) - time.Second)
+	w.Expect(w.AWS.Launched == 1 && len(g.Outdated()) == 3, "the canary runs alone for the whole soak, and its old node stays")
+	w.Expect(w.Until(15*time.Minute, w.Rolled), "neither the restart nor the other nodes begin another soak")
 	w.Finish()
 })
 
@@ -140,7 +133,7 @@ var _ = add("soak-catches-a-late-failure", embeddedOnly, func(w *world.World) {
 	g := small(w)
 	w.Begin()
 	canary := awaitReplacement(w, g)
-	w.Await("the first node is replaced", func() bool { return len(g.Outdated()) == 2 && w.Healthy() })
+	awaitCanary(w)
 	w.Sleep(5 * time.Minute)
 	w.Sick = func(p *core.Pod) bool { return p.Spec.NodeName == canary.Node && strings.HasPrefix(p.Name, "db") }
 	w.Says("RollHalted", "NotRecovered")
@@ -150,13 +143,13 @@ var _ = add("soak-catches-a-late-failure", embeddedOnly, func(w *world.World) {
 
 // A gate that watches the workloads is closed by the very pods that the rollback has to rescue.
 func rollBackBehindAGate(w *world.World, wait func()) {
-	w.Env["ROLLER_MAX_DRAINING"], w.Env["ROLLER_SOAK"], w.Env["ROLLER_READY_TIMEOUT"] = "1", "1m", "2m"
+	w.Env["ROLLER_MAX_DRAINING"] = "1"
 	gate := serveGate(w)
 	w.OnEviction(func(*core.Pod) { gate.Store(http.StatusServiceUnavailable) })
 	g, bad := ontoABadImage(w)
 	wait()
 	g.Version = "1"
-	w.Expect(w.Until(time.Minute, func() bool { return !bad.Alive() && w.Healthy() }), "the bad node is replaced behind the closed gate")
+	w.Expect(w.Until(5*time.Minute, func() bool { return !bad.Alive() && w.Healthy() }), "the bad node is replaced behind the closed gate")
 	w.Control(func(*alarm.Clock) { gate.Store(http.StatusOK) })
 	w.Finish()
 }

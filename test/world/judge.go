@@ -155,6 +155,7 @@ func (w *World) peerDown(v kube.View, pod *core.Pod) string {
 
 // JudgeRemoval checks that a node which is about to go is drained and has no volume attached.
 func (w *World) JudgeRemoval(node string, by account.Actor) {
+	w.judgeVolumes(node, by)
 	view := w.plane.fresh(kube.Pods.Kind, kube.Nodes.Kind, kube.Attachments.Kind)
 	if pods := slices.DeleteFunc(workloadOn(view, node), w.cameAsDaemon); len(pods) > 0 {
 		w.Fault("%s terminated %s with pods %v on it", by, node, podNames(pods))
