@@ -115,8 +115,8 @@ func (s *step) concludeMissing(move *journal.Move) bool {
 	g, roll, w := s.group, s.group.journal.Roll, s.group.pass.workloads.Named(move.Workload)
 	var cause string
 	switch {
-	// A database is not started over for a revision that came while it was starting.
-	case move.Superseded && g.downOnOutdated(move, time.Time{}) && (!move.Stateful || g.lasted(move.Gone, g.patience()/10)):
+	// A pod is not started over for a revision that came just as it was starting.
+	case move.Superseded && g.downOnOutdated(move, time.Time{}) && g.lasted(move.Gone, g.patience()/10):
 	case move.Gone.IsZero():
 		return false
 	case slices.ContainsFunc(w.Unready, func(pod *cluster.Pod) bool {

@@ -76,6 +76,10 @@ func (g *group) takeBack() {
 	if g.frozen() || g.journal.Roll == nil || !g.Selected {
 		return
 	}
+	// An eviction that has been sent may count on a bad node.
+	if slices.ContainsFunc(g.pass.steps(), func(s *step) bool { return s.source == g && s.Abandoned && s.evictionInDoubt() }) {
+		return
+	}
 	for _, m := range g.members {
 		if !m.faulty || m.step != nil || g.journal.Roll.WaysBack[m.ID] >= maxWaysBack || m.setback().Holds() {
 			continue

@@ -120,11 +120,23 @@ var _ = add("soak", embeddedOnly, func(w *world.World) {
 	awaitCanary(w)
 	over := time.Now().Add(20 * time.Minute)
 	w.Holds(10 * time.Minute)
-	bothShow(w, "ROLLER_SOAK (20m)")
+	bothShow(w, "soak 20m")
 	r.Crash()
 	w.Holds(time.Until(over) - time.Second)
 	w.Expect(w.AWS.Launched == 1 && len(g.Outdated()) == 3, "the canary runs alone for the whole soak, and its old node stays")
 	w.Expect(w.Until(15*time.Minute, w.Rolled), "neither the restart nor the other nodes begin another soak")
+	w.Finish()
+})
+
+var _ = add("soak-outlasts-an-abort", embeddedOnly, func(w *world.World) {
+	small(w).MayGrow = true
+	w.Begin()
+	awaitCanary(w)
+	succeeds(w, "abort", "general")
+	w.Sleep(time.Minute)
+	succeeds(w, "resume", "general")
+	w.Sleep(3 * time.Minute)
+	expectLaunchCount(w, 1)
 	w.Finish()
 })
 
@@ -137,8 +149,8 @@ var _ = add("soak-catches-a-late-failure", embeddedOnly, func(w *world.World) {
 	w.Sleep(5 * time.Minute)
 	w.Sick = func(p *core.Pod) bool { return p.Spec.NodeName == canary.Node && strings.HasPrefix(p.Name, "db") }
 	w.Says("RollHalted", "NotRecovered")
-	w.Holds(10 * time.Minute)
-	w.Expect(w.AWS.Launched == 1, "no other node follows")
+	w.Sleep(time.Hour)
+	w.Expect(w.Healthy() && w.AWS.Launched == 1, "the member is back, and no other node follows")
 })
 
 // A gate that watches the workloads is closed by the very pods that the rollback has to rescue.

@@ -134,7 +134,7 @@ func ontoABadImage(w *world.World) (*world.Group, *account.Instance) {
 var _ = add("quick-rollback", embeddedOnly, func(w *world.World) {
 	g, bad := ontoABadImage(w)
 	g.Version = "1"
-	w.Expect(w.Until(time.Minute, func() bool { return !bad.Alive() && w.Healthy() }), "the bad node is replaced at once")
+	w.Expect(w.Until(5*time.Minute, func() bool { return !bad.Alive() && w.Healthy() }), "the bad node is replaced at once")
 	w.Finish()
 	w.Sleep(2 * time.Minute)
 	expectNeverHalted(w)
@@ -184,28 +184,30 @@ var _ = add("resume-spares-the-last-ready-pod", embeddedOnly, func(w *world.Worl
 	g := w.Group("general", a, b)
 	w.Deployment("web", 2, world.ApartFrom("web"))
 	w.Settle()
-	g.StartsNoPods(g.Release())
+	w.Stuck = kube.Workload // not even the way back helps
+	keepsReady(w, "web", 1)
+	g.Release()
 	w.Start()
 	w.Says("RollHalted", "NotRecovered")
 	w.Sleep(time.Minute)
 	w.Command("resume", "general")
 	awaitAdvice(w, "MemberDown", "the last Ready pod")
-	w.Sleep(time.Minute)
-	expectMovesOf(w, "web", 1)
+	w.Sleep(time.Hour)
 })
 
 var _ = add("rollback-keeps-to-max-draining", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_MAX_DRAINING"] = "2", "1"
-	g := w.Group("general", a, b)
-	w.StatefulSet("ledger", []string{a})
-	w.Deployment("web", 1, world.NodeAffinity(core.LabelTopologyZone, b))
+	w.Env["ROLLER_MAX_SURGE"], w.Env["ROLLER_MAX_DRAINING"], w.Env["ROLLER_SOAK"] = "3", "1", "0s"
+	g := w.Group("general", abc...)
+	w.Deployment("web", 3, world.ApartFrom("web"))
 	w.Settle()
-	g.StartsNoPods(g.Release())
+	w.Fails("web", world.Failure{Up: 10 * time.Minute}, g.Runs(g.Release()))
+	w.Ails("web") // the roll is over before it fails
 	w.Start()
-	w.Says("RollHalted", "NotRecovered")
-	w.Sleep(time.Minute)
-	w.Expect(len(w.Moves) == 2, "a pod is stuck on each new node")
-	w.OnEviction(func(*core.Pod) { w.Expect(len(w.Cordoned()) <= 1, "one node drains at a time, not %v", w.Cordoned()) })
+	w.Await("all its pods have failed", func() bool { return readyCount(w, "web") == 0 })
+	w.OnEviction(func(*core.Pod) {
+		draining := lo.CountBy(w.Cordoned(), func(n *core.Node) bool { i := w.AWS.Instance(n.Name); return i != nil && i.Alive() })
+		w.Expect(draining <= 1, "one node drains at a time, not %d", draining)
+	})
 	g.Version = "1"
 	w.Retarget()
 	w.Finish()

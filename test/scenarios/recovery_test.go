@@ -31,7 +31,7 @@ func haltsOnRefusedPods(w *world.World) (lift func()) {
 }
 
 var _ = add("creation-refused", everywhere, func(w *world.World) {
-	w.Env["ROLLER_READY_TIMEOUT"] = "10s"
+	w.Env["ROLLER_READY_TIMEOUT"] = (10 * w.Beat).String()
 	haltsOnRefusedPods(w)
 })
 
@@ -207,7 +207,7 @@ var _ = add("uncordon-stops-queued-evictions", embeddedOnly, func(w *world.World
 	awaitEviction(w)
 	g.Version = "1"
 	w.Await("the node is uncordoned", func() bool { return !nodeIsCordoned(w, old) })
-	w.Sleep(3 * w.Beat) // for the eviction that is on its way
+	w.Sleep(3 * time.Second) // for the eviction that is on its way
 	w.OnEviction(func(p *core.Pod) { w.Expect(p.Spec.NodeName != old, "no pod is evicted from the node that stays") })
 	w.Finish()
 })

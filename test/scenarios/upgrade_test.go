@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -84,7 +85,8 @@ func (u upgrade) play(w *world.World) {
 	replay(w, u.name)
 	w.Start()
 	if u.held {
-		w.Holds(time.Minute)
+		w.Sleep(time.Minute)
+		w.Expect(!slices.ContainsFunc(w.Moves, func(m world.Move) bool { return kube.Ready(m.Pod) }), "only a hurt pod is evicted")
 		w.Expect(w.AWS.Launched <= 2 && !w.Rolled(), "the roll stands still")
 		w.Stuck = nil
 		w.Await("the workloads are Ready", w.Healthy)
