@@ -24,10 +24,10 @@ func (m *member) allBlockers() []status.Finding {
 		all = slices.AppendSeq(slices.AppendSeq(all, m.dearBlockers), m.homeless)
 	}
 	// Two proofs may count the nodes differently, and yet refuse the same pod.
-	all = lo.UniqBy(all, func(b Blocker) Blocker {
+	all = lo.UniqBy(lo.Filter(all, func(b Blocker, _ int) bool { return b.Holds() }), func(b Blocker) Blocker {
 		return lo.Ternary(b.Code == reason.NoDestination && b.Pod != nil, Blocker{Pod: b.Pod}, b)
 	})
-	return lo.Uniq(lo.FilterMap(all, func(b Blocker, _ int) (status.Finding, bool) { return m.group.finding(b.Reason, b.Pod), b.Holds() }))
+	return lo.Map(all, func(b Blocker, _ int) status.Finding { return m.group.finding(b.Reason, b.Pod) })
 }
 
 func (g *group) finding(why reason.Reason, pod *cluster.Pod) status.Finding {

@@ -15,8 +15,10 @@ import (
 // slow reports whether it waits for something that may take hours, and so should hold up no other node.
 func (s *step) slow() bool {
 	switch s.Waits.Code {
-	case reason.PodStuck, reason.LongShutdown:
+	case reason.PodStuck:
 		return true
+	case reason.LongShutdown:
+		return !slices.ContainsFunc(s.Moves, func(m *journal.Move) bool { return m.Missing() && !m.Gone.IsZero() })
 	case reason.Detaching, reason.Deregistering:
 		return s.Waits.Remedy != ""
 	case reason.JobsRunning:
