@@ -20,7 +20,7 @@ func excluded(w *world.World, node string) bool {
 }
 
 func behindLocalBalancer(w *world.World) {
-	const app, delay = "ingress", 6 * time.Second
+	const app, delay = "ingress", time.Minute
 	w.Env["ROLLER_DEREGISTER_DELAY"] = delay.String()
 	kube.Services.Create(w, &core.Service{
 		ObjectMeta: meta.ObjectMeta{Namespace: world.Namespace, Name: app},
@@ -80,15 +80,32 @@ var _ = add("last-target-stays", embeddedOnly, func(w *world.World) {
 	w.Finish()
 })
 
+var _ = add("only-target-outlasts-the-warm-up", embeddedOnly, func(w *world.World) {
+	const delay = time.Minute
+	old := w.Group("general", a).Instances[0].Node
+	w.Deployment("ingress", 1)
+	behindLocalBalancer(w)
+	w.Settle()
+	w.Control(func(clock *alarm.Clock) {
+		served := false
+		for _, p := range w.Pods("ingress") {
+			target := kube.Ready(p) && p.DeletionTimestamp == nil && !excluded(w, p.Spec.NodeName)
+			served = target && (p.Spec.NodeName == old || clock.Held("a target", p.Name, delay-time.Second)) || served
+		}
+		w.Expect(served, "the load balancer always has a target that it has had time to take up")
+	})
+	w.Begin()
+	w.Finish()
+})
+
 // deregistration has a revision proven, and four more nodes of one zone wait for replacements that boot slowly.
 // It returns the nodes that are out of the load balancers without a cordon.
 func deregistration(w *world.World, prepare func()) (early func() []string) {
-	const delay = 6 * time.Second
-	w.Env["ROLLER_DEREGISTER_DELAY"], w.Env["ROLLER_MAX_SURGE"] = delay.String(), "4"
+	const delay = time.Minute
+	w.Env["ROLLER_MAX_SURGE"] = "4"
 	g := w.Group("general", slices.Repeat([]string{a}, 7)...)
 	g.Zones = []string{a}
 	w.Deployment("web", 7)
-	w.Timing.Boot = 20 * time.Second
 	early = func() (nodes []string) {
 		for _, n := range kube.Nodes.List(w) {
 			if excluded(w, n.Name) && !n.Spec.Unschedulable {
@@ -104,7 +121,7 @@ func deregistration(w *world.World, prepare func()) (early func() []string) {
 	w.Sleep(delay)
 	w.Expect(len(early()) == 0, "every node stays a target until the revision is proven")
 	w.Await("four more boot", func() bool { return w.AWS.Launched == 5 && len(g.Outdated()) == 6 })
-	w.Sleep(w.Beat)
+	w.Sleep(15 * time.Second)
 	return early
 }
 
@@ -113,7 +130,7 @@ var _ = add("deregistration-overlaps-the-boot", embeddedOnly, func(w *world.Worl
 	first := early()
 	w.Expect(len(first) == 2, "a third of the zone's seven targets leave early, not %v", first)
 	w.Await("their drains begin", func() bool { return kube.Nodes.Named(w, first[0]).Spec.Unschedulable })
-	w.Expect(w.Until(4*w.Beat, func() bool { return !w.AWS.Instance(first[0]).Alive() }), "the delay is not served again")
+	w.Expect(w.Until(w.Beat, func() bool { return !w.AWS.Instance(first[0]).Alive() }), "the delay is not served again")
 	w.Finish()
 })
 
@@ -132,7 +149,7 @@ var _ = add("closed-gate-restores-the-targets", embeddedOnly, func(w *world.Worl
 	w.Expect(len(early()) > 0, "nodes are out")
 	gate.Store(http.StatusServiceUnavailable)
 	w.Await("they are targets again", func() bool { return len(early()) == 0 })
-	w.Expect(len(w.Cordoned()) == 0 && !w.Logged("StepAbandoned"), "while their steps wait")
+	w.Expect(len(linesOf(w, "Cordoned")) == 1 && !w.Logged("StepAbandoned"), "while their steps wait")
 	gate.Store(http.StatusOK)
 	w.Finish()
 })

@@ -17,7 +17,7 @@ import (
 func slowToDrain(w *world.World, name string) *world.Group {
 	w.Env["ROLLER_MAX_SURGE"] = "3"
 	g := w.Group(name, abc...)
-	w.Deployment(name, 3, world.On(name), world.ExitsIn(10*w.Beat))
+	w.Deployment(name, 3, world.On(name), world.ExitsIn(9*w.Beat))
 	return g
 }
 
@@ -71,7 +71,7 @@ var _ = add("max-draining-counts-nodes-that-are-down", embeddedOnly, func(w *wor
 var _ = add("max-draining-passes-a-stuck-group-by", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_MAX_DRAINING"], w.Env["ROLLER_DRAIN_TIMEOUT"] = "1", "2h"
 	stuck, free := inThreeZones(w, "stuck"), inThreeZones(w, "free")
-	w.MaxUnavailable("stuck", "0")
+	w.Shut("stuck")
 	most := watchDrains(w)
 	w.Settle()
 	stuck.Release()
@@ -103,7 +103,7 @@ var _ = add("one-zone-at-a-time", embeddedOnly, func(w *world.World) {
 	for _, group := range []string{"left", "right"} {
 		w.Group(group, abc...)
 		for _, zone := range abc {
-			w.StatefulSet(group+"-"+zone, []string{zone}, world.On(group), world.ExitsIn(10*w.Beat))
+			w.StatefulSet(group+"-"+zone, []string{zone}, world.On(group), world.ExitsIn(9*w.Beat))
 		}
 	}
 	together := 0
@@ -114,8 +114,11 @@ var _ = add("one-zone-at-a-time", embeddedOnly, func(w *world.World) {
 		together = max(together, len(down)+1)
 	})
 	w.Begin()
-	w.Await("two nodes are replaced", func() bool { return len(linesOf(w, "Replaced")) >= 2 })
-	bothShow(w, "one zone goes at a time")
+	w.Await("a second zone has its turn", func() bool { return len(w.Moves) > 2 })
+	w.Sleep(6 * w.Beat)
+	for _, command := range []string{"plan", "status"} {
+		expectWords(w, succeeds(w, command), "one zone goes at a time")
+	}
 	w.Finish()
 	w.Expect(together == 2, "the nodes of one zone do drain together")
 })

@@ -39,8 +39,8 @@ var _ = add("pod-do-not-disrupt", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", a)
 	w.Deployment("ledger", 1, world.Annotation(doNotDisrupt, "true"), world.Annotation(safeToEvict, "true"))
 	expectNodeBlocked(w, g, "DoNotDisrupt", "default/ledger", doNotDisrupt)
-	annotatePod(w, "ledger", doNotDisrupt, "10m")
-	w.Holds(9 * time.Minute)
+	annotatePod(w, "ledger", doNotDisrupt, "1h")
+	w.Holds(time.Hour - time.Since(w.Pods("ledger")[0].CreationTimestamp.Time) - time.Second)
 	w.Finish()
 })
 

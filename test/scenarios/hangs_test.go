@@ -141,7 +141,7 @@ var _ = add("unwritable-journal-spares-other-groups", embeddedOnly, func(w *worl
 	awaitAdvice(w, "NeverUsable", "general")
 })
 
-var _ = add("slow-group-delays-no-other", embeddedOnly, func(w *world.World) {
+var _ = add("slow-group-delays-no-other", embeddedOnly|compressed, func(w *world.World) {
 	inThreeZones(w, "slow")
 	quick := inThreeZones(w, "general")
 	w.Slow(20*time.Second, func(r world.Request) bool { return r.AWS && r.Write && strings.Contains(r.Object, "slow") })
@@ -193,7 +193,7 @@ var _ = add("shut-budget-leaves-scale-down-on", embeddedOnly, func(w *world.Worl
 	w.Limits.Silence = 24 * time.Hour
 	g := w.Group("general", abc...)
 	w.Deployment("vault", 3)
-	w.MaxUnavailable("vault", "0")
+	w.Shut("vault")
 	w.Begin()
 	w.Says("default/vault")
 	const minutes = 3 * 60

@@ -58,6 +58,7 @@ var _ = add("job-timeout", embeddedOnly, func(w *world.World) {
 	w.Group("general", a)
 	w.Job("build", untilTold)
 	build := awaitRunningPod(w, "build")
+	w.Ails("build")
 	w.Sick = func(p *core.Pod) bool { return p.Labels["app"] == "build" && p.UID != build.UID }
 	w.Begin()
 	w.Await("the node is cordoned", func() bool { return nodeIsCordoned(w, build.Spec.NodeName) })

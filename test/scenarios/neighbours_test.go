@@ -15,8 +15,8 @@ var _ = add("budget-opens-once-neighbours-have-left", embeddedOnly, func(w *worl
 	w.Env["ROLLER_INTERVAL"] = interval.String()
 	node := w.Group("general", a).Instances[0].Node
 	w.Deployment("client", 2)
-	w.Deployment("gateway", 1)
-	w.MaxUnavailable("gateway", "0")
+	w.Deployment("gateway", 1, evictedFirst)
+	w.Shut("gateway")
 	w.Begin()
 	w.Await("the node is cordoned", func() bool { return nodeIsCordoned(w, node) })
 	w.Holds(2*interval - time.Second)
@@ -28,10 +28,11 @@ var _ = add("budget-opens-once-neighbours-have-left", embeddedOnly, func(w *worl
 	w.Expect(!w.Logged("DrainTimeout"), "one drain suffices")
 })
 
-var _ = add("shut-budget-is-remembered", embeddedOnly, func(w *world.World) {
+var _ = add("shut-budget-is-remembered", embeddedOnly|compressed, func(w *world.World) {
+	w.Limits.Wait = 2 * time.Hour
 	node := zonalGroup(w, "general").Instances[0].Node
-	w.Deployment("vault", 1)
-	w.MaxUnavailable("vault", "0")
+	w.Deployment("vault", 1, evictedFirst)
+	w.Shut("vault")
 	w.Deployment("client", 2)
 	w.Begin()
 	w.Says("DrainTimeout")

@@ -23,15 +23,18 @@ func awaitBlamed(w *world.World, kind, name string, words ...string) {
 }
 
 var _ = add("owners-are-told-what-blocks", embeddedOnly, func(w *world.World) {
-	w.Group("general", a, b)
+	w.Group("general", abc...)
+	w.Deployment("vault", 1, evictedFirst, world.NodeAffinity(core.LabelTopologyZone, c))
+	w.MinAvailable("vault", "1")
 	w.Deployment("cache", 1, world.EmptyDir("data"), world.NodeAffinity(core.LabelTopologyZone, a))
-	w.Deployment("gateway", 1, world.NodeAffinity(core.LabelTopologyZone, b))
-	w.MaxUnavailable("gateway", "0")
+	w.Deployment("gateway", 1, evictedFirst, world.NodeAffinity(core.LabelTopologyZone, b))
+	w.Shut("gateway")
 	w.Begin()
 	w.Sleep(w.AWhile())
 	awaitBlamed(w, "Pod", w.Pods("cache")[0].Name, "emptyDir", "annotate the pod")
 	awaitBlamed(w, "Pod", w.Pods("gateway")[0].Name, "is refused")
 	awaitBlamed(w, "PodDisruptionBudget", "gateway-max", "relax the PodDisruptionBudget")
+	awaitBlamed(w, "PodDisruptionBudget", "vault-min", "allows no eviction")
 })
 
 var _ = add("an-undrained-termination-is-on-record", embeddedOnly, func(w *world.World) {

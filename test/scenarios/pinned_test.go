@@ -39,7 +39,7 @@ var _ = add("mount-helper", everywhere, func(w *world.World) {
 var _ = add("mount-helper-outlives-a-job", embeddedOnly, func(w *world.World) {
 	w.Group("general", a)
 	w.Job("export", untilTold)
-	w.MountHelper("mount", "export")
+	w.MountHelper("mount", "export", world.Annotation(daemonSetPod, "true"))
 	export := awaitRunningPod(w, "export")
 	w.Begin()
 	w.Says("JobsRunning", export.Name)
@@ -89,7 +89,7 @@ var _ = add("pinned-pod-with-a-disk", embeddedOnly, func(w *world.World) {
 var _ = add("pinned-pod-with-data-in-an-empty-dir", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", a)
 	w.Deployment("web", 2)
-	w.BarePod("recorder", world.PinnedTo(g.Instances[0].Node), world.EmptyDir("captures"))
+	w.BarePod("recorder", world.OwnedBy("Recorder", "main"), world.PinnedTo(g.Instances[0].Node), world.EmptyDir("captures"))
 	dataStays(w, "LocalData", "captures")
 })
 
@@ -126,7 +126,7 @@ var _ = add("marked-pod-comes-back", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("pinned-pod-comes-back", embeddedOnly, func(w *world.World) {
-	keptOn(w, w.Group("general", a).Instances[0].Node)
+	keptOn(w, w.Group("general", a).Instances[0].Node, world.Annotation(safeToEvict, "true"))
 	w.Begin()
 	awaitAdvice(w, "NoDestination", "default/watcher", daemonSetPod)
 	w.Holds(5 * time.Minute)

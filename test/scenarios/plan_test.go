@@ -128,8 +128,8 @@ var _ = add("plan-names-the-maximum", embeddedOnly, func(w *world.World) {
 
 var _ = add("plan-warns-of-downtime-and-shut-budgets", embeddedOnly, func(w *world.World) {
 	small(w)
-	w.Deployment("solo", 1)
-	w.Deployment("gateway", 1)
+	w.Deployment("solo", 1, evictedFirst)
+	w.Operated("gateway", []string{a})
 	w.MinAvailable("gateway", "1")
 	w.Settle()
 	plan := printed(w, "general", "plan", "--assume-outdated")

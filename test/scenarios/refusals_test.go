@@ -41,16 +41,16 @@ var _ = add("webhook-denies-eviction", everywhere, func(w *world.World) {
 var _ = add("budget-that-never-opens", everywhere, func(w *world.World) {
 	g := w.Group("general", a)
 	w.Deployment("api", 3)
-	w.Deployment("istiod", 1)
+	w.Deployment("istiod", 1, evictedFirst)
 	w.MinAvailable("istiod", "1")
 	w.Settle()
 	w.Await("the budget has counted its pod", func() bool { return kube.Budgets.Get(w, world.Namespace, "istiod-min").Status.CurrentHealthy == 1 })
 	g.Release()
 	expectPlanToShow(w, "the budget istiod-min allows no eviction")
 	w.Start()
-	w.Says("BudgetSpent", "default/istiod")
-	w.Await("the neighbours move, in case the budget waits for that", func() bool { return w.MovesOf("api") == 3 })
-	w.Holds(3 * w.Beat)
+	w.Says("Blocked", "BudgetNeverOpen", "default/istiod")
+	w.Holds(w.AWhile())
+	expectLaunchCount(w, 0)
 	scaleDeployment(w, "istiod", 2)
 	w.Finish()
 	expectMovesOf(w, "api", 3)
@@ -59,8 +59,8 @@ var _ = add("budget-that-never-opens", everywhere, func(w *world.World) {
 var _ = add("drain-timeout", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", a)
 	stuck := g.Instances[0].Node
-	w.Deployment("vault", 1)
-	w.MaxUnavailable("vault", "0")
+	w.Deployment("vault", 1, evictedFirst)
+	w.Shut("vault")
 	w.Settle()
 	g.Grow(b, c)
 	w.Begin()
@@ -82,10 +82,11 @@ var _ = add("workload-does-not-recover", embeddedOnly, func(w *world.World) {
 	w.Sick = func(p *core.Pod) bool { return p.Labels["app"] == "web" && !onOutdatedNode(w, p) }
 	w.Start()
 	w.Says("NotRecovered", "web")
+	w.Await("the pods are moved back", w.Healthy)
 	w.Holds(10 * time.Minute)
-	expectOnlySteering(w, g.Current()[0].Node)
-	expectMovesOf(w, "web", 2)
-	w.Expect(len(g.Outdated()) == 2, "the halt spares the other nodes")
+	w.Clean()
+	expectMovesOf(w, "web", 4)
+	w.Expect(len(g.Outdated()) == 3, "the halt spares every old node")
 })
 
 var _ = add("scaled-down-in-mid-drain", embeddedOnly, func(w *world.World) {

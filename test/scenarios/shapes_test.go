@@ -94,7 +94,7 @@ var _ = add("pod-that-runs-once-and-never-ends", embeddedOnly, func(w *world.Wor
 	w.Group("general", a)
 	w.BarePod("shell", func(t *core.PodTemplateSpec) { t.Spec.RestartPolicy = core.RestartPolicyNever })
 	w.Begin()
-	w.Says("Blocked", "NoController", "default/shell")
+	w.Says("JobsRunning", "default/shell", "however long")
 	w.Holds(10 * time.Minute)
 	expectLaunchCount(w, 1)
 	w.Want("shell", 0)

@@ -16,7 +16,6 @@ const startFirst = "zoneroller/start-first"
 
 // solo is one node with a one-replica Deployment that is slow to start.
 func solo(w *world.World, options ...world.Option) *world.Group {
-	w.Env["ROLLER_START_FIRST"] = "true"
 	g := w.Group("general", a)
 	w.Deployment("solo", 1, append(options, world.StartsIn(4*w.Beat))...)
 	w.Settle()
@@ -100,17 +99,17 @@ var _ = add("start-first-in-the-plan", embeddedOnly, func(w *world.World) {
 	w.Sleep(w.Beat)
 	expectPlanToShow(w, "starts a successor first for Deployment default/solo")
 	w.Expect(len(printed(w, "general", "plan").Nodes[0].Warnings) == 0, "a workload that is covered gets no warning")
-	delete(w.Env, "ROLLER_START_FIRST")
+	w.Env["ROLLER_START_FIRST"] = "false"
 	expectPlanToShow(w, "run two replicas to avoid that, or start its successor first", "relax the budget, or start its successor first")
 })
 
 var _ = add("start-first-as-the-remedy", embeddedOnly, func(w *world.World) {
 	solo(w)
-	delete(w.Env, "ROLLER_START_FIRST")
+	w.Env["ROLLER_START_FIRST"] = "false"
 	w.MaxUnavailable("solo", "0")
 	staysUp(w, "solo")
 	w.Begin()
-	w.Says("DrainTimeout")
+	awaitAdvice(w, "BudgetNeverOpen", "start its successor first")
 	annotatePod(w, "solo", startFirst, "true")
 	w.Finish()
 })
@@ -237,17 +236,4 @@ var _ = add("start-first-and-the-journal-is-lost", embeddedOnly, func(w *world.W
 	r.Start()
 	w.Finish()
 	expectOwnPods(w, "solo", 1)
-})
-
-// No second pod may run in the zone, and the group has no other.
-var _ = add("start-first-without-room-for-both", embeddedOnly, func(w *world.World) {
-	zonalGroup(w, "general")
-	w.Deployment("solo", 1, world.Annotation(startFirst, "true"), world.ApartFrom("solo"), func(t *core.PodTemplateSpec) {
-		t.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey = core.LabelTopologyZone
-	})
-	w.Begin()
-	awaitAdvice(w, "NoDestination", "default/solo", startFirst+"=false")
-	expectLaunchCount(w, 0)
-	annotatePod(w, "solo", startFirst, "false")
-	w.Finish()
 })

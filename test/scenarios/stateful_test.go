@@ -87,7 +87,7 @@ var _ = add("member-already-down", embeddedOnly, func(w *world.World) {
 // promotes the first replica that could serve. It returns the count of those switchovers.
 func postgresOperator(w *world.World) (switchovers *int) {
 	const role = "cnpg.io/instanceRole"
-	w.Operated("pg", abc, world.EmptyDir("scratch-data"))
+	w.Operated("pg", abc, world.Label("cnpg.io/cluster", "pg"), world.EmptyDir("scratch-data"), world.Rebuilds)
 	kube.Budgets.Create(w, &policy.PodDisruptionBudget{
 		ObjectMeta: meta.ObjectMeta{Namespace: world.Namespace, Name: "pg-primary"},
 		Spec: policy.PodDisruptionBudgetSpec{
