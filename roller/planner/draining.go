@@ -201,16 +201,23 @@ func (s *step) awaitEmpty(pods []*cluster.Pod) outcome {
 			if s.old.node != nil {
 				g.pass.placement().Prove(s.drain()) // keeps its room
 			}
+			if pod := g.pass.workloads.PodOf(move); pod != nil && pod.Terminating() {
+				return waitFor(shuttingDown(pod))
+			}
 			return waitFor(reason.Evicting.Because("the successor of pod %s has no node yet", move.Key()))
 		})
 	}
 	if pod, found := lo.Find(pods, (*cluster.Pod).Terminating); found {
-		return waitFor(reason.Evicting.Because("pod %s is shutting down", pod.Key()))
+		return waitFor(shuttingDown(pod))
 	}
 	if len(pods) > 0 {
 		return waitFor(s.jobsRunning(pods[0]))
 	}
 	return next(drained, "%s is drained", s)
+}
+
+func shuttingDown(pod *cluster.Pod) reason.Reason {
+	return reason.Evicting.Because("pod %s is shutting down", pod.Key())
 }
 
 // successorsPlaced lifts the cordon when the scheduler cannot place a successor after all, since the old node

@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/internal/history"
-	"zoneroller/internal/reason"
 	"zoneroller/roller/eviction"
 	"zoneroller/roller/journal"
 )
@@ -86,15 +85,17 @@ func (s *step) recordEnd() {
 	for _, loss := range s.old.volumeLosses() {
 		s.recordLoss(history.Entry{}, loss.Discard())
 	}
+	var pods []journal.Discard
 	for _, pod := range lo.FromPtr(s.old.node).Pods {
 		switch {
 		case !pod.Movable():
 		case eviction.EndsWithNode(s.Step, pod):
-			s.recordLoss(history.Entry{}, eviction.LikeDaemon(pod).Discard())
+			pods = append(pods, eviction.LikeDaemon(pod).Discard())
 		default:
-			s.recordLoss(history.Entry{}, journal.Discard{What: "the running pod " + pod.Key().String(), Rule: "ROLLER_DRAIN is off"})
+			pods = append(pods, journal.Discard{What: "the running pod " + pod.Key().String(), Rule: "ROLLER_DRAIN is off"})
 		}
 	}
+	s.recordLoss(history.Entry{}, pods...)
 }
 
 // listedLosses bounds an entry of the history. The log has them all.
@@ -107,7 +108,7 @@ func (s *step) recordLoss(entry history.Entry, discards ...journal.Discard) {
 	parts := lo.Map(discards, func(d journal.Discard, _ int) string { return fmt.Sprintf("%s, because %s", d.What, d.Rule) })
 	s.report(tell(discarded, "gave up %s", strings.Join(parts, "; ")))
 	if len(parts) > listedLosses {
-		parts = append(parts[:listedLosses], "and "+reason.Count(len(parts)-listedLosses, "more scratch volume"))
+		parts = append(parts[:listedLosses], fmt.Sprintf("and %d more", len(parts)-listedLosses))
 	}
 	entry.Event, entry.Message = history.Discarded, "gave up "+strings.Join(parts, "; ")
 	entry.Node, entry.Instance, entry.Zone = s.Node, s.Instance, s.Zone

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"zoneroller/test/account"
 	"zoneroller/test/alarm"
 	"zoneroller/test/kube"
 	"zoneroller/test/world"
@@ -120,4 +122,36 @@ var _ = add("label-by-hand", embeddedOnly, func(w *world.World) {
 	expectLaunchCount(w, 3)
 	w.EditNode(g.Current()[0].Node, label)
 	w.Finish()
+})
+
+// A Deployment on a host port wants a pod for each schedulable node, up to three, and tolerates the cordon.
+var _ = add("replicas-follow-the-cordons", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", abc...)
+	w.Deployment("typha", 3, world.HostPort(5473), func(t *core.PodTemplateSpec) {
+		t.Spec.Tolerations = []core.Toleration{{Operator: core.TolerationOpExists, Effect: core.TaintEffectNoSchedule}}
+	})
+	w.MaxUnavailable("typha", "1")
+	w.Deployment("web", 4)
+	w.Control(func(*alarm.Clock) {
+		if want := min(3, len(kube.Nodes.List(w))-len(w.Cordoned())); int(*kube.Deployments.Get(w, world.Namespace, "typha").Spec.Replicas) != want {
+			w.Note("typha is scaled to %d", want)
+			scaleDeployment(w, "typha", want)
+		}
+	})
+	w.Begin()
+	w.Finish()
+	w.Expect(g.Desired == 3 && !w.Logged("RollHalted"), "the group ends at its size, after %d launches", w.AWS.Launched)
+})
+
+// A rebalance notice has a termination handler cordon a new Spot node for good, right after it joins.
+var _ = add("replacement-cordoned-for-good", embeddedOnly, func(w *world.World) {
+	g := small(w)
+	g.MayGrow = true
+	w.Begin()
+	first := awaitReplacement(w, g)
+	w.Await("it joins", func() bool { return kube.Nodes.Named(w, first.Node) != nil })
+	w.Cordon(first.Node, true)
+	w.Finish()
+	usable := lo.CountBy(g.Live(), func(i *account.Instance) bool { return !nodeIsCordoned(w, i.Node) })
+	w.Expect(usable == 3 && (len(g.Live()) == 3 || w.Logged("GroupGrew")), "the group has 3 nodes that take pods: %d of %d do", usable, len(g.Live()))
 })
