@@ -26,6 +26,10 @@ type Ledger struct {
 	Recalled cloud.Units `json:"recalled,omitempty"`
 	// Undercut is how far below the nodes with pods a write has left it that may have been stale.
 	Undercut cloud.Units `json:"undercut,omitempty"`
+	// Kept is what the group has been left because its pods needed it, since anyone else last set its size.
+	// KeptAt is when that need was last found.
+	Kept   cloud.Units `json:"kept,omitempty"`
+	KeptAt time.Time   `json:"keptAt,omitzero"`
 	// Cause is that of the last change by someone else, unless the roller has added to the group since.
 	Cause Cause `json:"cause,omitempty"`
 	// Open is set by the first current reading. Before that, Expected means nothing.
@@ -117,6 +121,15 @@ func (l *Ledger) MayKeep(weight, maximum cloud.Units) bool {
 
 // Keep leaves capacity to the group for good.
 func (l *Ledger) Keep(weight cloud.Units) { l.Borrowed -= weight }
+
+// KeepForNow leaves capacity to the group for as long as its pods need it.
+func (l *Ledger) KeepForNow(weight cloud.Units, at time.Time) {
+	l.Keep(weight)
+	l.Kept, l.KeptAt = l.Kept+weight, at
+}
+
+// Reclaim borrows again what was kept, so that it can be returned.
+func (l *Ledger) Reclaim(weight cloud.Units) { l.Borrowed, l.Kept = l.Borrowed+weight, l.Kept-weight }
 
 // Launched books an instance whose launch has raised desired capacity by units.
 func (l *Ledger) Launched(id cloud.InstanceID, units cloud.Units, at time.Time) {

@@ -102,7 +102,7 @@ func (l *Ledger) bookChange(r Reading, live map[cloud.InstanceID]cloud.Units) Re
 		return Resize{}
 	}
 	own, resize := l.Own(), l.readChange(r, live)
-	l.Undercut = 0
+	l.Undercut, l.Kept = 0, 0
 	if l.mayBeStale(resize) {
 		l.Undercut, resize.Size = r.Occupied-r.Desired, max(resize.Size, min(own, r.Occupied))
 	}

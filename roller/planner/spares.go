@@ -91,6 +91,13 @@ func (g *group) holdsOvershoot() bool {
 	return g.raises() && (slices.ContainsFunc(served, needsRoom) || slices.ContainsFunc(served, goesOn) || g.rescuing)
 }
 
+// returnAsSpare returns one of the group's own instances.
+func (m *member) returnAsSpare() {
+	j := m.group.journal
+	j.Extras = append(j.Extras, &journal.Extra{State: journal.Usable, Instance: m.ID, Zone: m.Zone, Units: m.Weight, Since: m.group.now})
+	m.beginReturn()
+}
+
 func (m *member) beginReturn() {
 	extra := m.extra()
 	extra.For, extra.NeededSince = m.ID, time.Time{}
@@ -165,8 +172,10 @@ func (m *member) keep() {
 }
 
 func (m *member) keepBecause(cause string) {
-	m.keep()
-	m.group.journal.Roll.Kept++
+	j := m.group.journal
+	j.DropExtra(m.extra())
+	j.Ledger.KeepForNow(m.Weight, m.group.now)
+	j.Roll.Kept++
 	m.report(Warning(reason.GroupGrew.Because("%s keeps the borrowed %s, and so ends larger: %s", m.group.ID, m, cause).
 		Fix("an autoscaler can remove it once its pods fit elsewhere")))
 }
@@ -194,6 +203,7 @@ func (g *group) returnExcess() {
 	if roll == nil || !g.Backfills() || !g.current || g.frozen() {
 		return
 	}
+	g.reclaim()
 	if g.excess() == 0 {
 		roll.ExcessSince = time.Time{}
 		if len(g.journal.Extras) == 0 && len(g.served()) == 0 && ledger.Borrowed > 0 {
@@ -210,7 +220,7 @@ func (g *group) returnExcess() {
 	case !why.Holds() || len(g.steps) > 0 || !g.lasted(roll.ExcessSince, g.lag()) || g.awaitsNode():
 	case ledger.Borrowed > 0 && ledger.Surplus() <= 0:
 		roll.Kept++
-		ledger.Keep(g.excess())
+		ledger.KeepForNow(g.excess(), g.now)
 		g.report(Warning(reason.GroupGrew.Because("%s keeps the borrowed capacity, and so ends larger: %s", g.ID, why.Message)))
 	case len(g.journal.Guards.Protected) > 0:
 		g.Warnings = append(g.Warnings, reason.Surplus.
@@ -219,26 +229,50 @@ func (g *group) returnExcess() {
 	}
 }
 
-// returnCandidates puts outdated nodes first, then the fullest zone's emptiest.
+// reclaim returns what the group was left earlier in the roll, if a later step has made it needless. It looks once after each.
+func (g *group) reclaim() {
+	j, ledger := g.journal, &g.journal.Ledger
+	if ledger.Kept == 0 || !j.LastProgress.After(ledger.KeptAt) || len(g.steps)+len(j.Extras) > 0 || g.standingHold().Holds() || g.receives() {
+		return
+	}
+	ledger.KeptAt = g.now
+	for _, m := range g.byMerit(g.members) {
+		counts := g.zoneCounts()
+		skew := g.skew(counts)
+		counts[m.Zone]--
+		evenEnough := g.skew(counts) <= max(skew, 1) || !g.Scaling.Rebalances && j.Guards.Rebalance == nil
+		if m.node != nil && m.Weight <= min(ledger.Kept, g.desired()-g.Scaling.Min) && evenEnough && !cmp.Or(m.setback(), m.cannotReturn()).Holds() {
+			ledger.Reclaim(m.Weight)
+			j.Roll.Kept = max(j.Roll.Kept-1, 0)
+			m.returnAsSpare()
+			return
+		}
+	}
+}
+
+// returnCandidates are the group's own instances that could go in place of an extra, best first.
 func (g *group) returnCandidates() []*member {
-	j, counts := g.journal, g.finalCounts()
-	candidates := lo.Filter(g.members, func(m *member, _ int) bool {
+	j := g.journal
+	return g.byMerit(lo.Filter(g.members, func(m *member, _ int) bool {
 		ours := j.Ledger.Borrowed > 0 || slices.Contains(j.Guards.Protected, m.ID) || m.outdated != "" && !g.hold.Holds()
 		ours = ours && !j.Trial.In(journal.TrialLaunching, journal.TrialReturning) // a trial drains no node but its own
 		ours = ours && (m.purpose != journal.Transfer || g.hold.Holds())           // a move makes room first
 		ours = ours && (m.outdated == "" || g.halt().Code != reason.NotRecovered)  // after harm, the old nodes are the good ones
 		return ours && m.step == nil && m.extra() == nil && (m.node != nil || !g.settings.Kubernetes || g.overdue(j.Roll.ExcessSince))
-	})
-	slices.SortFunc(candidates, func(a, b *member) int {
+	}))
+}
+
+// byMerit puts outdated nodes first, then the fullest zone's emptiest.
+func (g *group) byMerit(members []*member) []*member {
+	counts := g.finalCounts()
+	return slices.SortedFunc(slices.Values(members), func(a, b *member) int {
 		return cmp.Or(compareBools(a.outdated == "", b.outdated == ""), counts[b.Zone]-counts[a.Zone],
 			len(a.load().quorums)-len(b.load().quorums), len(a.load().pods)-len(b.load().pods), cmp.Compare(a.ID, b.ID))
 	})
-	return candidates
 }
 
 // returnOnMerit begins returns while there is excess. If no candidate can go, it says why the best cannot.
 func (g *group) returnOnMerit() (why reason.Reason) {
-	j := g.journal
 	for _, m := range g.returnCandidates() {
 		if m.Weight > g.excess() || g.returns() >= g.surge() {
 			continue
@@ -247,8 +281,7 @@ func (g *group) returnOnMerit() (why reason.Reason) {
 			why = cmp.Or(why, obstacle)
 			continue
 		}
-		j.Extras = append(j.Extras, &journal.Extra{State: journal.Usable, Instance: m.ID, Zone: m.Zone, Units: m.Weight, Since: g.now})
-		m.beginReturn()
+		m.returnAsSpare()
 		return g.returnOnMerit()
 	}
 	return why

@@ -57,7 +57,7 @@ var _ = add("smaller-policy", embeddedOnly, func(w *world.World) {
 })
 
 // The binary is upgraded, and the policy is not.
-var _ = add("released-policy", embeddedOnly, func(w *world.World) {
+var _ = add("released-policy", embeddedOnly|compressed, func(w *world.World) {
 	needsEveryRight(w)
 	underPolicy(w, releasedPolicy)
 	w.Begin()

@@ -140,7 +140,7 @@ var _ = add("three-hours-to-exit", embeddedOnly, func(w *world.World) {
 
 var _ = add("uncordoned-while-down", everywhere, func(w *world.World) {
 	small(w)
-	w.MaxUnavailable("db", "0")
+	w.Shut("db")
 	r := w.Begin()
 	w.Await("a node is cordoned", func() bool { return len(w.Cordoned()) > 0 })
 	w.Sleep(w.Beat)

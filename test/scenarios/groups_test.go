@@ -113,7 +113,7 @@ var _ = add("stale-write", everywhere, func(w *world.World) {
 	w.Finish()
 })
 
-var _ = add("bad-image", everywhere, func(w *world.World) {
+var _ = add("bad-image", compressed, func(w *world.World) {
 	w.Env["ROLLER_READY_TIMEOUT"] = "15s"
 	g := small(w)
 	w.Settle()

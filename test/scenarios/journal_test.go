@@ -15,7 +15,7 @@ func stuckInADrain(w *world.World) (*world.Group, *world.Replica) {
 	w.Env["ROLLER_CAN_INCREASE_MAX"] = "true"
 	g := small(w)
 	g.Max = 3
-	w.MaxUnavailable("db", "0")
+	w.Shut("db")
 	r := w.Begin()
 	w.Await("a node is cordoned", func() bool { return len(w.Cordoned()) > 0 })
 	w.Sleep(3 * w.Beat)

@@ -34,7 +34,7 @@ var _ = add("recalled-loan-fills-a-vacancy", embeddedOnly, func(w *world.World) 
 	replacement := awaitReplacement(w, g)
 	w.Await("it is protected", func() bool { return replacement.Protected })
 	g.ResetDesired()
-	w.Sleep(w.AWhile())
+	w.Sleep(w.Beat)
 	w.Lose(g.Outdated()[2])
 	w.Finish()
 })
@@ -84,6 +84,7 @@ var _ = add("spare-beside-a-dud", embeddedOnly, func(w *world.World) { spareBesi
 
 // A second try at the return would come hours later, with the guards up all the while, and fail in the same way.
 var _ = add("spare-behind-a-budget-that-never-opens", embeddedOnly, func(w *world.World) {
+	w.Env["ROLLER_START_FIRST"] = "false"
 	g := zonalGroup(w, "general")
 	g.MayGrow = true
 	w.Begin()

@@ -1,8 +1,6 @@
 package scenarios
 
 import (
-	"time"
-
 	"zoneroller/test/world"
 )
 
@@ -71,7 +69,7 @@ var _ = add("move-between-nodepools", embeddedOnly, func(w *world.World) {
 	p.Annotate(replaceWith, "new")
 	w.Start()
 	w.Says("Blocked", "AtMaximum", "spec.limits.cpu")
-	w.Sleep(time.Minute)
+	w.Sleep(w.AWhile())
 	w.Expect(len(p.Claims()) == 1 && len(k.Launches) == 1, "what the limit allows has moved")
 	successor.Patch(`{"limits": {"cpu": "8"}}`)
 	p.Size, successor.Size = 0, 2

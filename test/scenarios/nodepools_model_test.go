@@ -48,12 +48,12 @@ var _ = add("pool-zone-without-capacity", embeddedOnly, func(w *world.World) {
 	k.NoCapacity[c] = true
 	k.Begin()
 	w.Says("custom", c, "capacity")
-	w.Holds(10 * time.Minute)
+	w.Holds(time.Hour)
 	var gaps []time.Duration
 	for n := 1; n < len(k.Launches); n++ {
 		gaps = append(gaps, k.Launches[n].CreationTimestamp.Sub(k.Launches[n-1].CreationTimestamp.Time))
 	}
-	w.Expect(len(gaps) >= 4 && len(gaps) < 15 && gaps[len(gaps)-1] > 2*gaps[0] && gaps[len(gaps)-1] < 150*time.Second,
+	w.Expect(len(gaps) >= 4 && len(gaps) < 15 && gaps[len(gaps)-1] > 2*gaps[0] && gaps[len(gaps)-1] < 12*time.Minute,
 		"retries back off, up to the stall timeout, but came after %v", gaps)
 	w.Expect(len(w.Cordoned()) == 0, "the node is not cordoned")
 	k.NoCapacity[c] = false

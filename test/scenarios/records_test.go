@@ -19,7 +19,7 @@ const marksAnnotation = "zoneroller/marks"
 // twoInstallations starts a second roller in another namespace, once ready holds.
 func twoInstallations(ready func(*world.World) bool) func(*world.World) {
 	return func(w *world.World) {
-		small(w)
+		g := small(w)
 		patches := 0
 		w.OnWrite(func(r world.Request) {
 			if r.Action == "PATCH nodes" {
@@ -30,6 +30,9 @@ func twoInstallations(ready func(*world.World) bool) func(*world.World) {
 		w.Begin()
 		w.Await("the second installation is due", func() bool { return ready(w) })
 		w.Env["ROLLER_NAMESPACE"] = world.Namespace
+		if w.AWS.Launched == 0 {
+			g.Leeway = 2 // each takes the other's first launch for an owner's wish
+		}
 		w.Start()
 		awaitAdvice(w, "OtherInstallation", "general")
 		w.Finish()

@@ -68,7 +68,6 @@ func (r *roll) playExodus(w *world.World) {
 	r.storm(e.faults())
 	r.calm()
 	r.conclude(e.objection)
-	r.end.pardons = lo.Without(r.end.pardons, zonesUneven) // it is what an order for uneven zones has to end in
 }
 
 // addSuccessor mostly gives its nodes the label that the old group's pods may select.

@@ -24,7 +24,6 @@ const (
 	lostNode      pardon = "lost-node"
 	lostRoom      pardon = "lost-room"
 	takenByOthers pardon = "taken-by-others"
-	zonesUneven   pardon = "zones-uneven"
 	overwritten   pardon = "overwritten"
 )
 
@@ -32,7 +31,6 @@ var excuses = map[pardon]string{
 	lostNode:      "someone took a node away and stranded a pod, which the roller names and had no node for; the only pardon outside the limit",
 	lostRoom:      "someone took a node away, and a pod waits for room, which the roller leaves to an autoscaler",
 	takenByOthers: "the group ends larger, and says so, because pods that the roller did not move took a new node and fit on no other",
-	zonesUneven:   "AZRebalance stays suspended, and the roller says so, because it would terminate a node undrained",
 	overwritten:   "desired capacity has no compare-and-set, so the roller's raise overwrote a write, or wrote the same, and no read could show it",
 }
 
@@ -119,7 +117,7 @@ func (r *roll) noteChange(g *group, c change) {
 	}
 	resets, others := g.sum(r.unbooked)
 	// A write that takes back another, or that is what a raise without an answer asked for, looks like none.
-	if c.delta > 0 && (resets+others < 0 && r.unproved(g)+others < 0 || g.raises() && r.unread(r.hinderedUntil)) {
+	if c.delta > 0 && (resets+others < 0 && r.unproved(g)+others < 0 || g.raises() && r.unbooked(r.hinderedUntil)) {
 		g.buried = append(g.buried, -c.delta)
 	}
 	g.changes, g.strangers = append(g.changes, c), g.strangers || c.delta > 0
@@ -205,6 +203,8 @@ type losses struct {
 	robbedAt time.Time
 	// deprived holds the pods that were waiting when the roller removed a node that could have taken them.
 	deprived []types.UID
+	// settled is what it took to accept the sizes from before an owner evened out the zones.
+	settled ending
 	// scaled is set once a group has an autoscaler.
 	scaled bool
 }

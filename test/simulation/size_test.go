@@ -22,20 +22,37 @@ const azRebalance = "AZRebalance"
 
 // leftBehind says what the roller has not given back, or nothing.
 func (r *roll) leftBehind() string {
+	r.end.growth, r.end.pardons = append(r.end.growth, r.settled.growth...), append(r.end.pardons, r.settled.pardons...)
 	for _, g := range r.groups {
-		want := g.Want
-		defer func() { g.Want = want }()
+		before := r.end
 		if why := r.wrongSize(g); why != "" {
 			return why
 		}
+		if r.keptSuspended(g) && !r.isExodus {
+			r.settled.growth = append(r.settled.growth, r.end.growth[len(before.growth):]...)
+			r.settled.pardons = append(r.settled.pardons, r.end.pardons[len(before.pardons):]...)
+			r.evenOut(g)
+			return "AZRebalance stays suspended on " + g.Name + ", although its owner has added capacity"
+		}
+		want := g.Want
+		defer func() { g.Want = want }()
 		g.Want.Desired = g.Desired
-		if r.keptSuspended(g) {
+		if r.keptSuspended(g) { // which an order for uneven zones has to end in
 			g.Want.Suspended = maps.Clone(g.Want.Suspended)
 			g.Want.Suspended[azRebalance] = true
-			r.end.pardons = append(r.end.pardons, zonesUneven)
 		}
 	}
 	return cmp.Or(lo.FirstOrEmpty(r.Leftovers()), r.poolLeftBehind())
+}
+
+// evenOut does what the warning about uneven zones asks of an owner, after which the roller has to resume AZRebalance.
+func (r *roll) evenOut(g *group) {
+	fullest := lo.Max(lo.Map(zones, func(zone string, _ int) int { return g.InZone(zone) }))
+	size := lo.SumBy(zones, func(zone string) int { return max(g.InZone(zone), fullest-1) })
+	g.Limit(g.Min, max(g.Max, size))
+	g.Set(size)
+	g.slack, g.returned, g.buried = 0, 0, nil
+	r.tally.Faults["owner-evens-zones"]++
 }
 
 func (r *roll) wrongSize(g *group) string {
