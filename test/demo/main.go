@@ -1,4 +1,4 @@
-// Command demo rolls a simulated three-zone cluster through the production code, in real time.
+// Command demo takes a simulated three-zone cluster through a bad revision, back, and through a good one, in real time.
 package main
 
 import (
@@ -27,32 +27,43 @@ func roll(w *world.World) {
 	zones := []string{world.A, world.B, world.C}
 	w.Limits.Wait, w.Timing.Boot = 2*time.Minute, 3*time.Second
 	w.Env["TERM"], w.Env["NO_COLOR"] = os.Getenv("TERM"), os.Getenv("NO_COLOR")
+	w.Env["ROLLER_SOAK"] = "4s"
 	g := w.Group("general", zones...)
-	w.Deployment("web", 6)
-	w.MaxUnavailable("web", "2")
-	w.StatefulSet("db", zones)
+	w.StatefulSet("db", zones, world.CPU("3"))
 	w.MaxUnavailable("db", "1")
+	w.Settle()
+	g.Grow(world.A)
+	w.Deployment("web", 6, world.CPU("500m"))
+	w.MaxUnavailable("web", "2")
 	w.Settle()
 
 	fmt.Println("A simulated cluster in three zones. Each db pod has an EBS volume that cannot leave its zone.")
-	fmt.Println("The launch template has a new version, so every node is outdated:")
-	g.Release()
+	fmt.Println("The launch template has a new version, so every node is outdated. On its image, web runs out of memory soon after it starts:")
+	w.Fails("web", world.Failure{Up: 2 * time.Second, Down: time.Second}, g.Runs(g.Release()))
+	show(w, g)
+	run(w, 0, "plan", "general")
+	service := w.Start()
+	run(w, 3, "wait", "general")
+	w.Await("the roller has undone it", func() bool { return w.Healthy() && len(g.Current()) == 0 && len(w.Leftovers()) == 0 })
+	service.Stop()
+	fmt.Println("The roller has halted that version, taken the pods back and returned the bad node, with nobody's help:")
 	show(w, g)
 
-	run(w, "plan", "general")
-	run(w, "roll", "general")
+	fmt.Println("The next version is a good one:")
+	g.Release()
+	run(w, 0, "roll", "general")
 	w.Expect(w.Rolled() && w.Healthy(), "the roll is over when the command ends")
 	show(w, g)
 	fmt.Printf("%d nodes were launched and %d pods evicted. Desired capacity is %d, and %d marks or settings are left behind.\n\n",
 		w.AWS.Launched, len(w.Moves), g.Desired, len(w.Leftovers()))
 	w.Clean()
-	run(w, "history")
+	run(w, 0, "history")
 }
 
-func run(w *world.World, args ...string) {
+func run(w *world.World, want int, args ...string) {
 	fmt.Println("$ zoneroller", strings.Join(args, " "))
 	code := w.Show(os.Stdout, args...)
-	w.Expect(code == 0, "%v exits with 0, not %d", args, code)
+	w.Expect(code == want, "%v exits with %d, not %d", args, want, code)
 	fmt.Println()
 }
 

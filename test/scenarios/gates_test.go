@@ -120,7 +120,7 @@ var _ = add("soak", embeddedOnly, func(w *world.World) {
 	awaitCanary(w)
 	over := time.Now().Add(20 * time.Minute)
 	w.Holds(10 * time.Minute)
-	bothShow(w, "soak 20m")
+	expectWords(w, succeeds(w, "status"), "ROLLER_SOAK (20m)")
 	r.Crash()
 	w.Holds(time.Until(over) - time.Second)
 	w.Expect(w.AWS.Launched == 1 && len(g.Outdated()) == 3, "the canary runs alone for the whole soak, and its old node stays")

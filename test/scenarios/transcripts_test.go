@@ -36,7 +36,7 @@ func TestTranscripts(t *testing.T) {
 			if *update {
 				lo.Must0(os.WriteFile(file, []byte(told.String()), 0o600))
 			}
-			if changes := diff.Diff(string(lo.Must(os.ReadFile(file))), told.String()); changes != "" {
+			if changes := diff.Diff(strings.Split(string(lo.Must(os.ReadFile(file))), "\n"), strings.Split(told.String(), "\n")); changes != "" {
 				t.Errorf("the roll has changed; if that is meant, run with -update, and read the new transcript:\n%s", changes)
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,10 +17,10 @@ func TestSeedsRepeat(t *testing.T) {
 	write := regexp.MustCompile(`(?m)^.* write \d+: .*$`)
 	for seed := *from; seed < *from+*repeats; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			writes := func() string { return strings.Join(write.FindAllString(newRoll(seed).run(t).Transcript, -1), "\n") }
-			first := writes()
-			if changes := diff.Diff(first, writes()); changes != "" || first == "" {
-				t.Errorf("the second play has other writes:\n%.3000s", changes)
+			first, second := newRoll(seed).run(t).Transcript, newRoll(seed).run(t).Transcript
+			writes := write.FindAllString(first, -1)
+			if len(writes) == 0 || !slices.Equal(writes, write.FindAllString(second, -1)) {
+				t.Errorf("the second play has other writes:\n%.3000s", diff.Diff(strings.Split(first, "\n"), strings.Split(second, "\n")))
 			}
 		})
 	}
