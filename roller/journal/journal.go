@@ -79,6 +79,8 @@ type Roll struct {
 	Revision cloud.Revision `json:"revision"`
 	// Started is when its first step began.
 	Started time.Time `json:"started,omitzero"`
+	// From is the revision that most of its nodes had then, where that is known.
+	From cloud.Revision `json:"from,omitempty"`
 	// OriginalDesired is for reports. It is never written back.
 	OriginalDesired cloud.Units `json:"originalDesired,omitempty"`
 	// Proven is set once a node of the revision has been usable.

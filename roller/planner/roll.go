@@ -83,6 +83,7 @@ func (g *group) markStarted() {
 		return
 	}
 	roll.Started, roll.OriginalDesired, g.journal.LastProgress = g.now, g.ownSize(), g.now
+	roll.From = lo.FromPtr(g.lastGood()).Revision
 	g.announce(g.started(), time.Time{})
 }
 

@@ -67,8 +67,10 @@ func (g *group) shunBadNodes() {
 
 // givenUp returns the nodes of the revisions that this roll has turned away from.
 func (g *group) givenUp() []*member {
-	since := g.journal.Roll.Watch.Since
-	return lo.Filter(cmp.Or(g.successor, g).members, func(m *member, _ int) bool { return !since.IsZero() && m.Drift != "" && m.joinedAfter(since) })
+	roll := g.journal.Roll
+	return lo.Filter(cmp.Or(g.successor, g).members, func(m *member, _ int) bool {
+		return !roll.Watch.Since.IsZero() && m.Drift != "" && m.joinedAfter(roll.Watch.Since) && (m.Revision != roll.From || roll.From == "")
+	})
 }
 
 // takeBack moves the hurt pods of bad nodes to good ones, as far as those have room. All other pods stay.

@@ -3,6 +3,7 @@ package world
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand"
 	"net/http"
 	"sync/atomic"
@@ -130,6 +131,7 @@ func denial(message string) meta.Status {
 }
 
 func (p *embedded) execute(ctx context.Context, proc *process) int {
+	p.world.stagger(fmt.Sprint("process ", proc.number))
 	return p.program(ctx, cli.Process{
 		Args: proc.args, Env: proc.env, Stdout: proc.stdout, Stderr: proc.stderr,
 		Kube: &rest.Config{
