@@ -43,3 +43,42 @@ func TestOnlyATerminationReadsPastTheServersCache(t *testing.T) {
 		t.Errorf("the check before a termination missed the pod: %v", err)
 	}
 }
+
+// The roller may not read DaemonSets here, as under an older release's role.
+func TestWhatMayEndWithANode(t *testing.T) {
+	ownedBy := func(apiVersion, kind string) []metav1.OwnerReference {
+		return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: "x", Controller: new(true)}}
+	}
+	asks := map[string]string{cluster.DaemonSetPod: "true"}
+	for name, c := range map[string]struct {
+		meta  metav1.ObjectMeta
+		phase corev1.PodPhase
+		ends  bool
+	}{
+		"a replica":           {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("apps/v1", "ReplicaSet")}},
+		"a bare pod":          {},
+		"a finished pod":      {phase: corev1.PodFailed, ends: true},
+		"a mirror pod":        {meta: metav1.ObjectMeta{Annotations: map[string]string{corev1.MirrorPodAnnotationKey: ""}}, ends: true},
+		"a daemon":            {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("apps/v1", "DaemonSet")}, ends: true},
+		"OpenKruise's daemon": {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("apps.kruise.io/v1alpha1", "DaemonSet")}, ends: true},
+		"a known helper":      {meta: metav1.ObjectMeta{UID: "known", Annotations: asks}, ends: true},
+		"a late helper":       {meta: metav1.ObjectMeta{Annotations: asks}},
+		"a replica that asks": {meta: metav1.ObjectMeta{UID: "known", Annotations: asks, OwnerReferences: ownedBy("apps/v1", "StatefulSet")}},
+	} {
+		c.meta.Namespace = "apps"
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/api/v1/pods" {
+				w.WriteHeader(http.StatusForbidden)
+				return
+			}
+			w.Header().Set("Content-Type", "application/json")
+			lo.Must0(json.NewEncoder(w).Encode(corev1.PodList{Items: []corev1.Pod{{ObjectMeta: c.meta, Status: corev1.PodStatus{Phase: c.phase}}}}))
+		}))
+		d := Drainer{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}
+		err := d.verifyEmpty(t.Context(), &cluster.Node{Name: "old", Pods: []*cluster.Pod{{ObjectMeta: metav1.ObjectMeta{UID: "known"}}}})
+		if c.ends && err != nil || !c.ends && !errors.Is(err, ErrStale) {
+			t.Errorf("%s: got %v", name, err)
+		}
+		server.Close()
+	}
+}

@@ -81,6 +81,14 @@ func (ws *Workloads) ID(pod *cluster.Pod) journal.Workload {
 	return journal.Workload{}
 }
 
+// Lasting is ID for the pods that are meant to stay Ready. A task that has a disk stops being so as it ends.
+func (ws *Workloads) Lasting(pod *cluster.Pod) journal.Workload {
+	if pod.RunsOnce && !pod.Replicated() {
+		return journal.Workload{}
+	}
+	return ws.ID(pod)
+}
+
 func controllerOf(pod *cluster.Pod) journal.Workload {
 	if pod.Controller.Kind == "" {
 		return journal.Workload{}

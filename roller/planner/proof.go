@@ -70,7 +70,7 @@ func (m *member) drain() placement.Drain {
 	d.Pods = append(d.Pods, m.dependents()...)
 	if m.purpose == journal.Transfer {
 		d.Rank = g.pass.rankWithout(m.unready())
-	} else if m.purpose == journal.Remove || g.receives() {
+	} else if m.purpose == journal.Remove || g.receives() && !m.faulty {
 		d.Rank = g.pass.rankStaying
 	}
 	return d

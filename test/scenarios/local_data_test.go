@@ -128,7 +128,7 @@ var (
 	_ = add("member-in-memory", embeddedOnly, needsConsent("state", func(w *world.World) {
 		w.StatefulSetWithoutClaim("kv", 1, world.MemoryDir("state"))
 	}))
-	_ = add("data-in-a-folder-of-tmp", embeddedOnly|crashed, needsConsent("topics", func(w *world.World) {
+	_ = add("data-in-a-folder-of-tmp", embeddedOnly, needsConsent("topics", func(w *world.World) {
 		w.Deployment("kv", 1, world.EmptyDirAt("topics", "/tmp/kafka-logs"))
 	}))
 	_ = add("another-products-volume-name", embeddedOnly, needsConsent("scratch-data", func(w *world.World) {

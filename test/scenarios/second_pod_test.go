@@ -21,7 +21,7 @@ var evictedFirst = world.Annotation(startFirst, "false")
 // single is one node with a one-replica Deployment, on default settings.
 func single(w *world.World, options ...world.Option) *world.Group {
 	g := zonalGroup(w, "general")
-	w.Deployment("solo", 1, append(options, world.StartsIn(time.Minute))...)
+	w.Deployment("solo", 1, append(options, world.StartsIn(2*w.Beat))...)
 	w.Settle()
 	return g
 }
