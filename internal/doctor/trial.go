@@ -40,7 +40,7 @@ func Discount(checks []Check) []Check {
 // Bar says why a trial should not begin, if the checks give a reason.
 func Bar(checks []Check, group cloud.GroupID) (Check, bool) {
 	failed, found := lo.Find(checks, func(c Check) bool { return c.Outcome == Failed && (c.Group == "" || c.Group == group) })
-	bar := aboutTrial.unknown("nothing was launched, because the check %q failed", failed.Topic).fix("mend that first")
+	bar := aboutTrial.unknown("nothing was launched, because the check %q failed", failed.Topic.Words()).fix("mend that first")
 	bar.Group = group
 	return bar, found
 }
@@ -88,7 +88,8 @@ func (w *watch) ended(j *journal.Journal, shown status.Group) bool {
 		w.trial = *j.Trial
 	}
 	switch code := shown.Reason.Code; {
-	case slices.Contains([]reason.Code{reason.CallFailed, reason.GroupUnreadable, reason.GroupMissing, reason.JournalTooNew, reason.Paused}, code):
+	case slices.Contains([]reason.Code{reason.CallFailed, reason.GroupUnreadable, reason.GroupMissing, reason.JournalTooNew}, code),
+		code == reason.Paused && shown.Reason.Remedy != "": // the trial's own pause of an outdated group has none
 		w.trouble = shown.Reason
 	case w.trial.In(journal.TrialReturning) && j.HasExtra(journal.Is(journal.Awaited)):
 		w.trouble = reason.NoCapacity.Because("the group has yet to launch the instance that it was raised for")
