@@ -1,8 +1,10 @@
 package scripts
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,6 +18,9 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected output of the scripts, and the examples in the docs")
 
+// realPace begins the scripts that run at the shipped defaults and real timings, as those that the docs show do.
+const realPace = "# At the real pace.\n"
+
 func scripts() []string { return lo.Must(filepath.Glob("testdata/*.txtar")) }
 
 func TestScripts(t *testing.T) {
@@ -27,6 +32,9 @@ func TestScripts(t *testing.T) {
 			params := testscript.Params{Files: []string{file}, WorkdirRoot: t.TempDir(), UpdateScripts: *update}
 			var run inline
 			outcome := world.Virtual(t, cli.Main, func(w *world.World) {
+				if !bytes.HasPrefix(lo.Must(os.ReadFile(file)), []byte(realPace)) {
+					w.Compress()
+				}
 				params.Cmds = (&stage{World: w, groups: map[string]*world.Group{}}).verbs()
 				testscript.RunT(&run, params)
 			})
