@@ -129,7 +129,6 @@ func (g *group) restsUneven() bool {
 
 // finishUneven announces the end of a move or a removal whose books stay open for that suspension.
 func (g *group) finishUneven() {
-	g.tally()
 	if roll := g.journal.Roll; roll != nil && roll.Removed > 0 && !roll.Started.IsZero() && g.outdatedLeft() == 0 && g.restsUneven() {
 		g.announce(g.summary(), roll.Started)
 		roll.Started = time.Time{}

@@ -53,6 +53,9 @@ func TestChart(t *testing.T) {
 		expectAllowed("the roller")
 
 		rights.OfUser("operator")
+		succeeds(w, "pause", "general")
+		first := rights.Denied()
+		w.Expect(slices.Equal(first, []string{"POST /api/v1/namespaces/kube-system/configmaps"}), "the first order may not create just any ConfigMap, and applies its own: %v", first)
 		for _, args := range [][]string{{"status"}, {"pause", "--all"}, {"approve", "general"}, {"replace", g.Outdated()[0].Node}} {
 			succeeds(w, args...)
 		}

@@ -51,7 +51,7 @@ var _ = add("notifies-of-start-and-finish", embeddedOnly, func(w *world.World) {
 	hook := serveWebhook(w)
 	w.Group("general", a, b)
 	w.StatefulSet("slow", []string{a}, world.StartsIn(20*time.Second))
-	w.StatefulSet("fast", []string{b}, world.StartsIn(10*w.Beat))
+	w.StatefulSet("fast", []string{b}, world.StartsIn(10*time.Second))
 	w.Deployment("web", 2)
 	r := w.Begin()
 	w.Says("Recovered")
@@ -59,7 +59,7 @@ var _ = add("notifies-of-start-and-finish", embeddedOnly, func(w *world.World) {
 	w.Finish()
 	w.Sleep(time.Minute)
 	hook.expect(w, `rolling asg/general .*2 outdated nodes`,
-		`asg/general .*2 nodes replaced in \d+s.* default/slow-0 2[0-2][.\d]*s, default/fast-0 1[0-2][.\d]*s$`)
+		`asg/general .*2 nodes replaced in \d+m\d+s.* default/slow-0 4[0-2][.\d]*s, default/fast-0 3[0-2][.\d]*s$`)
 })
 
 var _ = add("notifies-of-a-halt", embeddedOnly, func(w *world.World) {
@@ -80,11 +80,11 @@ var _ = add("notifies-of-a-lasting-block", embeddedOnly, func(w *world.World) {
 	w.Group("general", a)
 	w.Deployment("cache", 1, world.EmptyDir("scratch"))
 	r := w.Begin()
-	w.Sleep(time.Minute)
+	w.Sleep(9 * time.Minute)
 	hook.expect(w)
 	w.Sleep(2 * time.Minute)
 	r.Crash()
-	w.Sleep(5 * time.Minute)
+	w.Sleep(15 * time.Minute)
 	hook.expect(w, `asg/general stays blocked.*scratch`)
 })
 

@@ -39,7 +39,7 @@ var _ = add("released-rbac", embeddedOnly, func(w *world.World) {
 })
 
 // Without the right to read ReplicaSets, the roller cannot tell a refusal from a scale-down, and takes the harmless side.
-var _ = add("released-rbac-creation-refused", embeddedOnly, func(w *world.World) {
+var _ = add("released-rbac-creation-refused", embeddedOnly|compressed, func(w *world.World) {
 	w.Enforce(releasedRoles())
 	inThreeZones(w, "general")
 	w.Settle()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	core "k8s.io/api/core/v1"
 
 	"zoneroller/test/account"
 	"zoneroller/test/world"
@@ -18,8 +19,8 @@ var _ = add("status-in-mid-roll", embeddedOnly, func(w *world.World) {
 	expectWords(w, succeeds(w, "status"), "No roll is on record")
 	r := w.Begin()
 	w.Says("Recovered")
-	w.MaxUnavailable("db", "0")
-	w.Says("BudgetSpent")
+	w.Webhook(func(p *core.Pod) string { return lo.Ternary(p.Labels["app"] == "db", "a backup is running", "") })
+	w.Says("EvictionRefused")
 	w.Sleep(w.AWhile())
 	draining := w.Cordoned()[0].Name
 
@@ -28,13 +29,13 @@ var _ = add("status-in-mid-roll", embeddedOnly, func(w *world.World) {
 	got := printed(w, "general", "status", "general")
 	w.Expect(got.State == "rolling" && got.Replaced == 1 && got.Outdated == 2 && got.SecondsLeft == nil, "one of three is replaced, and a stuck roll has no estimate: %+v", got)
 	step := got.node(draining)
-	w.Expect(step.State == "draining" && step.Reason.Code == "BudgetSpent" && step.Reason.Remedy != "", "the drain says what it waits for: %+v", step)
+	w.Expect(step.State == "draining" && step.Reason.Code == "EvictionRefused" && step.Reason.Remedy != "", "the drain says what it waits for: %+v", step)
 	for _, z := range got.Zones {
 		current := lo.CountBy(g.Current(), func(i *account.Instance) bool { return i.Zone == z.Zone })
 		w.Expect(z.Current == current && z.Current+z.Outdated+z.Replacing == g.InZone(z.Zone), "the table counts the nodes of the zone: %+v", z)
 	}
 	text := succeeds(w, "status")
-	expectWords(w, text, "[########----------------] 1/3 replaced", a, b, c, draining, "db-max")
+	expectWords(w, text, "[########----------------] 1/3 replaced", a, b, c, draining, "a backup is running")
 	w.Expect(!strings.Contains(text, "\x1b") && !strings.Contains(text, "Lease"), "it is plain, and content with the leader")
 	expectNoRequest(w, requests, "write or AWS call by status", func(r world.Request) bool { return r.Replica == nil && (r.AWS || r.Write) })
 

@@ -158,7 +158,10 @@ var _ = add("overrides", embeddedOnly, func(w *world.World) {
 		}
 	})
 	w.Begin()
-	bothShow(w, "surge 3", "surge 1", "windows Mon")
+	w.Sleep(time.Minute)
+	for _, command := range []string{"plan", "status"} {
+		expectWords(w, succeeds(w, command), "surge 3", "surge 1", "windows Mon")
+	}
 	w.Await("all that may roll has", func() bool { return len(wide.Outdated()) == 0 && len(narrow.Outdated()) == 1 })
 	w.Clean()
 	w.Expect(surge[wide] == 3 && surge[narrow] == 1 && surge[closed] == 0, "the surges are 3, 1 and 0, not %d, %d and %d", surge[wide], surge[narrow], surge[closed])

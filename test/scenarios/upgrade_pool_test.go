@@ -26,11 +26,10 @@ var _ = add("upgrade-pool-launching", embeddedOnly, func(w *world.World) {
 		Marks     map[string]recordedMarks
 	}
 	lo.Must0(json.Unmarshal(poolLaunching, &recorded))
-	asShipped(w)
 	k, p := storePool(w, b, c)
 	w.Settle()
 	p.Release()
-	sleepUntil(w, utc("2000-01-01 00:03"))
+	sleepUntil(w, utc("2000-01-01 00:05"))
 	p.Adopt(w, &recorded.Claim)
 	kube.ConfigMaps.Create(w, &recorded.ConfigMap)
 	for node, m := range recorded.Marks {

@@ -13,7 +13,6 @@ import (
 )
 
 func twoNodes(w *world.World, name string) *world.Group {
-	asShipped(w)
 	g := w.Group(name, a, b)
 	w.Deployment("web", 4)
 	w.Settle()
@@ -139,6 +138,7 @@ var _ = add("approve-refuses-an-unseen-revision", embeddedOnly, func(w *world.Wo
 // Five minutes would do for most nodes, and these take eight.
 var _ = add("window-shorter-than-a-boot", embeddedOnly, func(w *world.World) {
 	g := twoNodes(w, "general")
+	w.Limits.Silence = 24 * time.Hour // a closed window needs no remedy
 	w.Env["ROLLER_INTERVAL"], w.Timing.Boot = "5m", 8*time.Minute
 	w.Env["ROLLER_WINDOWS"] = "01:00-01:06 03:00-03:06 05:00-05:06"
 	w.Begin()
@@ -151,7 +151,6 @@ var _ = add("window-shorter-than-a-boot", embeddedOnly, func(w *world.World) {
 })
 
 var _ = add("loosening-is-only-for-the-services-groups", embeddedOnly, func(w *world.World) {
-	asShipped(w)
 	general, db := w.Group("general", a), w.Group("db", b)
 	db.Tags["team"] = "data"
 	w.Deployment("cache", 1, world.On("general"), world.EmptyDir("data"))

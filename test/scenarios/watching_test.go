@@ -54,7 +54,7 @@ var _ = add("metrics-follow-the-roll", embeddedOnly, func(w *world.World) {
 })
 
 // A restart cures no outage, so none may fail the liveness probe.
-var _ = add("probes", embeddedOnly, func(w *world.World) {
+var _ = add("probes", embeddedOnly|compressed, func(w *world.World) {
 	w.Env["ROLLER_INTERVAL"] = "1m"
 	small(w)
 	w.Settle()
@@ -95,8 +95,8 @@ var _ = add("one-line-and-one-event-per-transition", embeddedOnly, func(w *world
 		events := kube.Events.Where(w, func(e *core.Event) bool {
 			return e.Reason == event && (node == "" || e.InvolvedObject.Kind == "Node" && e.InvolvedObject.Name == node)
 		})
-		// An Event is named after its nanosecond, which on virtual time this one shares with Terminating.
-		stored := event == "Replaced" || len(events) == 1 && events[0].Count == 1
+		// An Event is named after its nanosecond, which on virtual time these share with Terminating.
+		stored := event == "Replaced" || event == "Recovered" || len(events) == 1 && events[0].Count == 1
 		w.Expect(lines == 1 && stored, "%s %s has one line and one Event, not %d and %d", event, node, lines, len(events))
 	}
 	once("RollStarted", "")
@@ -107,7 +107,7 @@ var _ = add("one-line-and-one-event-per-transition", embeddedOnly, func(w *world
 		}
 	}
 	sent := lo.CountBy(*requests, func(r world.Request) bool { return strings.HasSuffix(r.Action, " events") })
-	told := len(w.Log) - len(linesOf(w, ""))
+	told := len(w.Log) - len(linesOf(w, "")) - len(linesOf(w, "Waiting")) // the soak is logged, and is no transition
 	w.Expect(sent == told, "an Event is sent for each of the %d transitions, not %d in all", told, sent)
 	repeated := lo.FindDuplicatesBy(w.Log, func(l world.Line) string { return l.Message })
 	w.Expect(len(repeated) == 0, "no line is repeated: %v", repeated)

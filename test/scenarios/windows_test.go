@@ -59,7 +59,7 @@ var _ = add("window-and-daylight-saving", embeddedOnly, func(w *world.World) {
 	}
 })
 
-var _ = add("window-closes-on-a-drain", embeddedOnly, func(w *world.World) {
+var _ = add("window-closes-on-a-drain", embeddedOnly|compressed, func(w *world.World) {
 	withWindows(w, "00:00-00:01 02:00-03:00")
 	g := w.Group("general", abc...)
 	w.Deployment("web", 9, world.ExitsIn(time.Second), world.StartsIn(30*time.Second))

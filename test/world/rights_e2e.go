@@ -92,6 +92,14 @@ func (r *Rights) Apply(args ...string) {
 	r.administer("bash", append([]string{"-c", pipeline, "bash", "--namespace", RollerNamespace}, args...)...)()
 }
 
+// Try runs kubectl or helm to its end, as an administrator unless it impersonates, and reports whether it succeeded.
+func (r *Rights) Try(program string, args ...string) (output string, ok bool) {
+	var said lockedBuffer
+	var err error
+	r.world.unlocked(func() { err = r.run(program, append([]string{"--namespace", RollerNamespace}, args...), &said) })
+	return said.String(), err == nil
+}
+
 func (r *Rights) administer(program string, args ...string) (wait func()) {
 	w := r.world
 	var output lockedBuffer
