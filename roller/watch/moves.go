@@ -64,9 +64,9 @@ func (w Watch) BackAt(m Moved) time.Time {
 	return w.facts.Now
 }
 
-// Landed reports whether a successor is Ready on a new revision.
+// Landed reports whether the workload has a Ready pod on a new revision.
 func (w Watch) Landed(m Moved) bool {
-	return slices.ContainsFunc(w.successors(m), func(pod *cluster.Pod) bool { return pod.Ready && w.facts.Census.place(pod.Node) == New })
+	return slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), func(pod *cluster.Pod) bool { return pod.Ready && w.facts.Census.place(pod.Node) == New })
 }
 
 // LastStays keeps a workload's last pod on an old node, until another has lasted for the soak on a new revision.
@@ -87,7 +87,7 @@ func (w Watch) LastStays(pod *cluster.Pod, soak time.Duration, moving bool, leav
 	switch until := lo.Earliest(steady...).Add(soak); {
 	case len(steady) > 0 && w.facts.Now.Before(until):
 		return why.Till(until)
-	case len(steady) == 0 && moving:
+	case len(steady) == 0 && (moving || slices.ContainsFunc(c.anew, func(other *cluster.Pod) bool { return !w.lasted(other.Started) })):
 		return why.Wait()
 	}
 	return reason.Wait{}

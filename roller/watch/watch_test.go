@@ -183,6 +183,7 @@ func TestTheLastPodStays(t *testing.T) {
 	}{
 		"it is the only one":       {moment: after(4, oldPod())},
 		"another is on its way":    {moment: after(4, oldPod()), moving: true, stays: true},
+		"another is starting":      {moment: after(4, oldPod(), newPod(starting)), stays: true},
 		"another has just started": {moment: after(4, oldPod(), newPod()), stays: true},
 		"another has lasted":       {moment: after(8, oldPod(), newPod())},
 		"another has crashed":      {moment: after(8, oldPod(), newPod(crashed(1, 6))), stays: true},

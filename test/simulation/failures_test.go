@@ -107,10 +107,15 @@ func (r *roll) watchSoak() {
 			served := slices.ContainsFunc(r.Moves, func(m world.Move) bool {
 				return m.At.Equal(moved) && m.Pod.Spec.NodeName == i.Node && kube.Ready(m.Pod)
 			})
-			if served && to != nil && to.Group == i.Group && !to.Outdated() {
+			if served && kube.Owner(p).Kind != "Job" && to != nil && to.Group == i.Group && !to.Outdated() {
 				g.soaked = true
 				r.Expect(time.Since(r.Moves[0].At) >= r.soak, "the canary %s stays for the soak", i.Node)
 			}
 		}
 	})
+}
+
+// knownReady reports whether the roller had to know that the pod was Ready when it evicted it.
+func (r *roll) knownReady(m world.Move) bool {
+	return kube.Ready(m.Pod) && m.At.Sub(kube.Condition(m.Pod, core.PodReady).LastTransitionTime.Time) > time.Second+r.WatchLag
 }

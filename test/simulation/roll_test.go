@@ -53,7 +53,7 @@ func newRoll(seed uint64) *roll {
 	extras := stream(3)
 	return &roll{
 		seed: seed, failedLate: map[string]bool{},
-		dice: stream(1), luck: stream(2), hasPool: extras.chance(12), hasFieldCase: extras.chance(35), isExodus: extras.chance(*moves),
+		dice: stream(1), luck: stream(2), hasPool: extras.chance(12), hasFieldCase: extras.chance(*cases), isExodus: extras.chance(*moves),
 		immovable: map[string]bool{}, troubled: map[string]bool{}, strayed: map[string]*group{},
 		losses: losses{robbed: map[string]int{}}, tally: newTally(),
 	}
