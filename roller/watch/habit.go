@@ -41,6 +41,9 @@ type Tally struct {
 	Ended time.Time `json:"ended,omitzero"`
 }
 
+// habitual reports whether it has shown a rate. Counting on would cost a write of the journal for each relapse.
+func (t Tally) habitual() bool { return t.Count >= 2*strikes && !t.Ended.IsZero() }
+
 // follow enters what the pods show, which have all relapsed at some time.
 func (t Tally) follow(pods []*cluster.Pod, now time.Time, together time.Duration) Tally {
 	latest := lo.Latest(lo.Map(pods, func(pod *cluster.Pod, _ int) time.Time { return relapsedAt(pod) })...)
@@ -92,7 +95,8 @@ func (w Watch) observed(c *cohort) (h Habit, witnessed bool) {
 		}
 	}
 	if t := w.Old[c.key]; t.Count > 0 {
-		h.PerHour = max(h.PerHour, float64(t.Count)/max(w.facts.Now.Sub(t.First), w.brief()).Hours())
+		over := lo.Ternary(t.habitual(), t.Ended.Sub(t.First), max(w.facts.Now.Sub(t.First), w.brief()))
+		h.PerHour = max(h.PerHour, float64(t.Count)/max(over, time.Second).Hours())
 	}
 	if h.PerHour < rare {
 		h.PerHour = 0

@@ -127,7 +127,10 @@ func (w *Watch) followControl(c *cohort) {
 		at := relapsedAt(pod)
 		return !at.IsZero() && (!pod.Ready || at.After(w.Since.Add(-w.facts.Patience)))
 	})
-	t := w.Old[c.key].follow(pods, w.facts.Now, w.together())
+	t := w.Old[c.key]
+	if !t.habitual() {
+		t = t.follow(pods, w.facts.Now, w.together())
+	}
 	if t.Count == 0 {
 		return
 	}
@@ -154,11 +157,11 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 		settling := pod.FellAt().IsZero() && lo.FromPtr(pod.Failures).Crashes <= habit.AtStart
 		return answers && w.counts(relapsedAt(pod)) && !settling
 	})
-	t := w.New[c.key].follow(pods, now, w.together())
-	if t.Count == 0 {
-		return
+	// Of a workload that relapses all the time, only a pod that stays down or crashes far more often says anything.
+	t := w.New[c.key].follow(lo.Ternary(habit.within(w.brief()), nil, pods), now, w.together())
+	if t.Count > 0 {
+		put(&w.New, c.key, t, maxTallies)
 	}
-	put(&w.New, c.key, t, maxTallies)
 	usual := habit.expects(now.Sub(w.Since))
 	if t.Count > usual {
 		w.Calm = lo.Latest(w.Calm, t.Ended)

@@ -99,13 +99,13 @@ func (r *roll) watchHalts() {
 func (r *roll) watchSoak() {
 	r.OnTermination(func(i *account.Instance, by account.Actor) {
 		g := r.groupOf(i)
-		if by != account.Caller || !i.Founding || !i.Outdated() || r.retargeted || g.soaked {
+		if by != account.Caller || !i.Founding || !i.Outdated() || r.retargeted || g.soaked || r.Logged("returning the spare node "+i.Node) {
 			return
 		}
 		for _, p := range kube.Pods.Where(r, kube.Ready) {
 			to, moved := r.AWS.Instance(p.Spec.NodeName), r.MovedAt(p)
 			served := slices.ContainsFunc(r.Moves, func(m world.Move) bool {
-				return m.At.Equal(moved) && m.Pod.Spec.NodeName == i.Node && kube.Ready(m.Pod)
+				return m.At.Equal(moved) && m.Pod.Spec.NodeName == i.Node && r.knownReady(m)
 			})
 			if served && kube.Owner(p).Kind != "Job" && to != nil && to.Group == i.Group && !to.Outdated() {
 				g.soaked = true
