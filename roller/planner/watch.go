@@ -22,7 +22,7 @@ func (p *pass) newCensus() *watch.Census {
 	for _, g := range p.groups {
 		since = lo.Earliest(since, cmp.Or(lo.FromPtr(g.journal.Roll).Watch.Since, since))
 	}
-	return watch.NewCensus(p.snapshot.Cluster, p.workloads.ID, p.place, since.Add(-p.snapshot.Settings.ReadyTimeout))
+	return watch.NewCensus(p.snapshot.Cluster, p.workloads.Lasting, p.place, since.Add(-p.snapshot.Settings.ReadyTimeout))
 }
 
 func (p *pass) place(name types.NodeName) watch.Place {
