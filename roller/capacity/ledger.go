@@ -122,11 +122,8 @@ func (l *Ledger) MayKeep(weight, maximum cloud.Units) bool {
 // Keep leaves capacity to the group for good.
 func (l *Ledger) Keep(weight cloud.Units) { l.Borrowed -= weight }
 
-// KeepForNow leaves capacity to the group for as long as its pods need it.
-func (l *Ledger) KeepForNow(weight cloud.Units, at time.Time) {
-	l.Keep(weight)
-	l.Kept, l.KeptAt = l.Kept+weight, at
-}
+// NoteKept remembers that capacity was kept only because pods needed it.
+func (l *Ledger) NoteKept(weight cloud.Units, at time.Time) { l.Kept, l.KeptAt = l.Kept+weight, at }
 
 // Reclaim borrows again what was kept, so that it can be returned.
 func (l *Ledger) Reclaim(weight cloud.Units) { l.Borrowed, l.Kept = l.Borrowed+weight, l.Kept-weight }

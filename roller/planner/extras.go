@@ -25,7 +25,7 @@ func (g *group) reconcileExtras() {
 	var arrived []cloud.InstanceID
 	switch {
 	case !g.Backfills():
-		j.Ledger, g.current = capacity.Ledger{}, true
+		j.Ledger, g.current = capacity.Ledger{Kept: j.Ledger.Kept, KeptAt: j.Ledger.KeptAt}, true
 	case !j.HasExtra(journal.Is(journal.Requested)): // until then, a new instance may be that of a launch
 		opens := !j.Ledger.Open
 		var news capacity.News

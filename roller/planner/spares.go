@@ -173,8 +173,8 @@ func (m *member) keep() {
 
 func (m *member) keepBecause(cause string) {
 	j := m.group.journal
-	j.DropExtra(m.extra())
-	j.Ledger.KeepForNow(m.Weight, m.group.now)
+	m.keep()
+	j.Ledger.NoteKept(m.Weight, m.group.now)
 	j.Roll.Kept++
 	m.report(Warning(reason.GroupGrew.Because("%s keeps the borrowed %s, and so ends larger: %s", m.group.ID, m, cause).
 		Fix("an autoscaler can remove it once its pods fit elsewhere")))
@@ -200,10 +200,12 @@ func (g *group) excess() cloud.Units {
 // returnExcess drains what AWS would scale in undrained once the guards are lifted, and what is still borrowed.
 func (g *group) returnExcess() {
 	roll, ledger := g.journal.Roll, &g.journal.Ledger
-	if roll == nil || !g.Backfills() || !g.current || g.frozen() {
+	if roll == nil || !g.current || g.frozen() {
 		return
 	}
-	g.reclaim()
+	if g.reclaim(); !g.Backfills() {
+		return
+	}
 	if g.excess() == 0 {
 		roll.ExcessSince = time.Time{}
 		if len(g.journal.Extras) == 0 && len(g.served()) == 0 && ledger.Borrowed > 0 {
@@ -220,7 +222,8 @@ func (g *group) returnExcess() {
 	case !why.Holds() || len(g.steps) > 0 || !g.lasted(roll.ExcessSince, g.lag()) || g.awaitsNode():
 	case ledger.Borrowed > 0 && ledger.Surplus() <= 0:
 		roll.Kept++
-		ledger.KeepForNow(g.excess(), g.now)
+		ledger.NoteKept(g.excess(), g.now)
+		ledger.Keep(g.excess())
 		g.report(Warning(reason.GroupGrew.Because("%s keeps the borrowed capacity, and so ends larger: %s", g.ID, why.Message)))
 	case len(g.journal.Guards.Protected) > 0:
 		g.Warnings = append(g.Warnings, reason.Surplus.
@@ -237,17 +240,24 @@ func (g *group) reclaim() {
 	}
 	ledger.KeptAt = g.now
 	for _, m := range g.byMerit(g.members) {
-		counts := g.zoneCounts()
-		skew := g.skew(counts)
-		counts[m.Zone]--
-		evenEnough := g.skew(counts) <= max(skew, 1) || !g.Scaling.Rebalances && j.Guards.Rebalance == nil
-		if m.node != nil && m.Weight <= min(ledger.Kept, g.desired()-g.Scaling.Min) && evenEnough && !cmp.Or(m.setback(), m.cannotReturn()).Holds() {
+		if m.node != nil && m.Weight <= ledger.Kept && g.canDoWithout(m) && !cmp.Or(m.setback(), m.cannotReturn()).Holds() {
 			ledger.Reclaim(m.Weight)
 			j.Roll.Kept = max(j.Roll.Kept-1, 0)
 			m.returnAsSpare()
 			return
 		}
 	}
+}
+
+// canDoWithout reports whether the group would stay above its minimum, and no less even than AZRebalance allows.
+func (g *group) canDoWithout(m *member) bool {
+	if !g.Backfills() {
+		return true
+	}
+	counts := g.zoneCounts()
+	before := g.skew(counts)
+	counts[m.Zone]--
+	return g.desired()-m.Weight >= g.Scaling.Min && (g.skew(counts) <= max(before, 1) || !g.Scaling.Rebalances && g.journal.Guards.Rebalance == nil)
 }
 
 // returnCandidates are the group's own instances that could go in place of an extra, best first.

@@ -152,20 +152,32 @@ var _ = add("cleanup-over-uneven-zones", embeddedOnly, func(w *world.World) {
 	w.Expect(g.Suspended["AZRebalance"] && protectedIn(g) == 0 && len(w.Journals()) == 0, "only the suspension stays")
 })
 
-// The member stays on the replacement of the first try, so the second try leaves a node that nothing needs.
-var _ = add("kept-node-is-returned-later", embeddedOnly|compressed, func(w *world.World) {
+// keptAndReturned has a member stay on the replacement of a first try, so that the second leaves a node that nothing needs.
+func keptAndReturned(w *world.World, begin func() *world.Replica) {
 	w.Env["ROLLER_START_FIRST"] = "false"
-	g := zonalGroup(w, "general")
 	w.StatefulSet("db", []string{a})
 	w.Deployment("web", 1)
 	w.Shut("web")
-	w.Begin()
+	begin()
 	w.Await("the member has moved", func() bool { return w.MovesOf("db") == 1 && w.Healthy() })
 	w.MaxUnavailable("web", "0")
 	w.Command("abort", "general")
 	w.Says("keeps the borrowed")
 	w.MaxUnavailable("web", "1")
 	w.Command("resume", "general")
+}
+
+var _ = add("kept-node-is-returned-later", embeddedOnly|compressed, func(w *world.World) {
+	g := zonalGroup(w, "general")
+	keptAndReturned(w, w.Begin)
 	w.Finish()
 	w.Expect(g.Desired == 1 && w.MovesOf("db") == 1, "the group is back at its size, and the member has moved once")
+})
+
+var _ = add("kept-claim-is-returned-later", embeddedOnly|compressed, func(w *world.World) {
+	k := w.Karpenter()
+	p := k.NodePool("general", a)
+	keptAndReturned(w, k.Begin)
+	k.Finish()
+	w.Expect(len(p.Claims()) == 1 && w.MovesOf("db") == 1, "the pool is back at its size, and the member has moved once")
 })
