@@ -41,6 +41,7 @@ func (m *member) anchor() reason.Reason {
 }
 
 // outlastedBy puts the nodes that are all to go in one order, so that only the last of them is held for the zone.
+// An earlier one that is blocked stays anyway.
 func (m *member) outlastedBy(node *cluster.Node) bool {
 	switch other := m.group.pass.members[node.Name]; {
 	case !node.Ready || other != nil && !other.Live():
@@ -49,7 +50,8 @@ func (m *member) outlastedBy(node *cluster.Node) bool {
 		return m.inFlight() && other.step.Asked.IsZero() && other.extra() == nil &&
 			cmp.Or(other.step.Began.Compare(m.step.Began), cmp.Compare(other.ID, m.ID)) > 0
 	case other != nil && other.purpose.Shrinks() && m.purpose.Shrinks() && !m.inFlight():
-		return !node.Cordoned() && other.ID > m.ID
+		removedToo := m.purpose == journal.Remove && other.group == m.group
+		return !node.Cordoned() && (other.ID > m.ID || removedToo && other.examine().Holds())
 	}
 	return !node.Cordoned()
 }

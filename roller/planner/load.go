@@ -10,6 +10,7 @@ import (
 	"zoneroller/internal/operators"
 	"zoneroller/roller/eviction"
 	"zoneroller/roller/health"
+	"zoneroller/roller/journal"
 	"zoneroller/roller/placement"
 )
 
@@ -57,7 +58,7 @@ func (m *member) load() *load {
 			}
 		}
 	}
-	l.zonal = l.zonal || m.outdated != "" && m.anchor().Holds()
+	l.zonal = l.zonal || m.purpose == journal.Replace && m.anchor().Holds()
 	m.cached = l
 	return l
 }

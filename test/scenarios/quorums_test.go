@@ -205,7 +205,9 @@ func budgetOver(w *world.World, name string, labels map[string]string) {
 	}})
 }
 
-func budgetOverTheLeader(w *world.World) { budgetOver(w, "pg-leader", map[string]string{"role": "leader"}) }
+func budgetOverTheLeader(w *world.World) {
+	budgetOver(w, "pg-leader", map[string]string{"role": "leader"})
+}
 
 func webhookOverTheLeader(w *world.World) {
 	w.Webhook(func(p *core.Pod) string { return lo.Ternary(p.Labels["role"] == "leader", "it is the leader", "") })

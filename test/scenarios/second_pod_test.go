@@ -63,7 +63,7 @@ func outlivesItsDeployment(stop func(*world.World), replicas int, change func(*w
 	}
 }
 
-func pauseRoll(w *world.World)       { succeeds(w, "pause", "general") }
+func pauseRoll(w *world.World)    { succeeds(w, "pause", "general") }
 func scaledToZero(w *world.World) { scaleDeployment(w, "solo", 0) }
 
 var (
