@@ -152,7 +152,7 @@ var _ = add("move-halts-on-harm-and-goes-back", embeddedOnly, func(w *world.Worl
 	moveByOrder(w, blue, green, 3)
 	w.Says("RollHalted", "the move of asg/blue to asg/green", "db")
 	w.Clean()
-	w.Expect(w.MovesOf("db") == 1, "one member is all that it costs")
+	w.Expect(w.MovesOf("db") == 2 && w.Healthy(), "one member is all that it costs, and that has moved back")
 
 	succeeds(w, "replace", "--group", "blue", "--cancel")
 	moveByOrder(w, green, blue, 3)

@@ -223,3 +223,8 @@ var _ = add("records-of-a-later-release-are-refused", embeddedOnly, func(w *worl
 	lo.Must0(json.Unmarshal([]byte(kube.ConfigMaps.Get(w, world.RollerNamespace, "zoneroller-orders").Data["orders"]), &orders))
 	w.Expect(orders.Version > 1, "an order has a format that the releases before moves refuse")
 })
+
+var _ = add("cleanup-says-what-it-leaves", embeddedOnly, func(w *world.World) {
+	unevenInMidRoll(w)
+	expectWords(w, succeeds(w, "cleanup"), "left as it is", "resume-processes", "nothing else of zoneroller's is left")
+})
