@@ -58,6 +58,7 @@ func Raise(held *journal.Guards, scaling cloud.Scaling, staying []cloud.Instance
 	}
 	if scaling.Rebalances {
 		held.Rebalance = lo.CoalesceOrEmpty(held.Rebalance, &journal.Suspension{Skew: skew})
+		held.Rebalance.At, held.Rebalance.Left = now, false
 		changes = append(changes, Change{Kind: SuspendRebalance})
 	}
 	if need > scaling.Max {

@@ -26,6 +26,10 @@ func (g Guards) Held() bool {
 type Suspension struct {
 	// Skew is how far apart the fullest and the emptiest zone were.
 	Skew int `json:"skew"`
+	// At is when it was last suspended.
+	At time.Time `json:"at,omitzero"`
+	// Left is set once readings must show that, and the roller has said that it leaves it so. Whoever resumes it then means to.
+	Left bool `json:"left,omitempty"`
 }
 
 // RaisedMax records that the roller raised the maximum size.

@@ -129,8 +129,14 @@ func (g *group) startingCounts() zoneCounts {
 
 func (g *group) releaseGuards() {
 	held, ledger := &g.journal.Guards, &g.journal.Ledger
-	uneven := g.uneven() && !g.Scaling.Rebalances
+	uneven := g.uneven() && (!g.Scaling.Rebalances || !held.Rebalance.Left)
+	if uneven && g.Scaling.Rebalances { // as after an apply in mid-roll
+		held.Rebalance.At = g.now
+		g.out.Guards = []guards.Change{{Kind: guards.SuspendRebalance}}
+		return
+	}
 	if uneven && g.Selected {
+		held.Rebalance.Left = g.shows(held.Rebalance.At)
 		g.Warnings = append(g.Warnings, g.zonesUneven().Fix("add capacity in %s, or resume the process yourself", g.emptiestFirst()[0]))
 	}
 	if held.Max != nil && g.current && g.shows(held.Max.At) {

@@ -127,7 +127,10 @@ func (m *member) wantedMarks(all, keepsAll, protected bool) guards.Node {
 // so only the nodes that are being worked on carry it.
 func (m *member) memo(protected bool) journal.Memo {
 	held, extra := m.group.journal.Guards, m.extra()
-	memo := journal.Memo{Protected: protected, Rebalance: held.Rebalance, ProtectsNew: held.New.Lasts()}
+	memo := journal.Memo{Protected: protected, ProtectsNew: held.New.Lasts()}
+	if held.Rebalance != nil {
+		memo.Rebalance = &journal.Suspension{Skew: held.Rebalance.Skew}
+	}
 	if extra != nil && (extra.Spare() || m.group.receives()) {
 		memo.Extras = append(memo.Extras, m.ID)
 	}

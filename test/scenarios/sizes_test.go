@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
 
 	"zoneroller/test/kube"
@@ -180,4 +181,26 @@ var _ = add("kept-claim-is-returned-later", embeddedOnly|compressed, func(w *wor
 	keptAndReturned(w, k.Begin)
 	k.Finish()
 	w.Expect(len(p.Claims()) == 1 && w.MovesOf("db") == 1, "the pool is back at its size, and the member has moved once")
+})
+
+// The reset leaves the replacement in the place of the lost node, so that one zone has both instances.
+var _ = add("terraform-resumes-rebalance-over-uneven-zones", embeddedOnly|compressed, func(w *world.World) {
+	w.Timing.Rebalance = time.Minute
+	g := w.Group("general", c, a)
+	g.Max = 3
+	w.StatefulSet("db", []string{c})
+	r := w.Begin()
+	replacement := awaitReplacement(w, g)
+	w.Await("it is protected", func() bool { return replacement.Protected })
+	r.Kill()
+	w.Command("abort", "general")
+	g.Terraform()
+	w.Lose(g.Instances[lo.Ternary(replacement.Zone == c, 1, 0)])
+	r.Start()
+	w.Says("ZonesUneven")
+	w.Sleep(2 * time.Minute)
+	w.Expect(g.Suspended["AZRebalance"], "the process is suspended again")
+	g.Suspended["AZRebalance"], w.Timing.Rebalance = false, time.Hour
+	w.Sleep(time.Minute)
+	w.Expect(!g.Suspended["AZRebalance"], "its owner may resume it after the warning")
 })

@@ -224,7 +224,8 @@ func (r *roll) scaleDown(g *group) bool {
 
 // reset spares a group whose roll has ended. To lower that one's desired capacity is an ordinary scale-in.
 func (r *roll) reset(g *group) bool {
-	if g.borrowed() > 0 && r.Logged(g.Name, "GroupGrew") && !slices.ContainsFunc(g.Live(), func(i *account.Instance) bool { return i.Protected }) {
+	grew := r.Logged(g.Name, "GroupGrew") || r.Logged(g.Name, `"Resized"`)
+	if g.borrowed() > 0 && grew && !slices.ContainsFunc(g.Live(), func(i *account.Instance) bool { return i.Protected }) {
 		return false
 	}
 	if g.scaler != nil {

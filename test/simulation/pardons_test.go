@@ -53,8 +53,7 @@ type doubts struct {
 	returned int
 	// buried holds by how much each write that no read could show may leave the group off what its owners want.
 	buried []int
-	// raisedAt is when the roller last raised desired capacity, and decrements when it lowered it.
-	raisedAt   time.Time
+	// decrements are when the roller lowered desired capacity.
 	decrements []time.Time
 	// strangers is set once the group has launched an instance that the roller did not ask for.
 	strangers bool
@@ -97,15 +96,6 @@ func (r *roll) unread(moment time.Time) bool {
 	return time.Since(moment) <= readEvery+time.Second
 }
 
-// unproved adds up the resets that no read can have proved yet. Until the stall timeout is up, one that shows the
-// roller's raise undone may just be older than the raise.
-func (r *roll) unproved(g *group) int {
-	resets, _ := g.sum(func(at time.Time) bool {
-		return r.unread(at) || !at.Before(g.raisedAt) && r.unread(g.raisedAt.Add(stallTimeout))
-	})
-	return resets
-}
-
 // unbooked reports whether the roller may have had no read yet that it could trust to show what happened at a moment.
 func (r *roll) unbooked(moment time.Time) bool { return r.unread(moment.Add(stallTimeout)) }
 
@@ -115,10 +105,17 @@ func (r *roll) noteChange(g *group, c change) {
 	if c.delta != 0 && !c.reset {
 		g.slack += g.borrowed() + lo.CountBy(g.decrements, r.unbooked)
 	}
-	resets, others := g.sum(r.unbooked)
-	// A write that takes back another, or that is what a raise without an answer asked for, looks like none.
-	if c.delta > 0 && (resets+others < 0 && r.unproved(g)+others < 0 || g.raises() && r.unbooked(r.hinderedUntil)) {
-		g.buried = append(g.buried, -c.delta)
+	// Writes that cancel out between two reads leave what the roller's raise wrote, and look like none.
+	net, rises := c.delta, max(c.delta, 0)
+	for _, earlier := range slices.Backward(g.changes) {
+		if net == 0 || !r.unbooked(earlier.at) {
+			break
+		}
+		net, rises = net+earlier.delta, rises+max(earlier.delta, 0)
+	}
+	// So does one that is what a raise without an answer asked for.
+	if net == 0 || c.delta > 0 && g.raises() && r.unbooked(r.hinderedUntil) {
+		g.buried = append(g.buried, -rises)
 	}
 	g.changes, g.strangers = append(g.changes, c), g.strangers || c.delta > 0
 }
@@ -169,7 +166,6 @@ func (r *roll) noteRollersWrite(g *group, q world.Request) {
 	case decrement:
 		g.decrements = append(g.decrements, time.Now())
 	case named && q.Action == "SetDesiredCapacity":
-		g.raisedAt = time.Now()
 		resets, others := g.sum(r.hidden)
 		g.buried = append(g.buried, -resets, -others)
 		return
