@@ -31,7 +31,11 @@ func (g *group) reading() capacity.Reading {
 			r.Occupied += m.Weight
 		}
 	}
-	r.Demand = weight * cloud.Units(g.unschedulable())
+	if waiting := g.unschedulable(); waiting > 0 {
+		// Others that waited with them may have taken a borrowed node since.
+		taken := lo.CountBy(g.members, func(m *member) bool { return m.extra() != nil && len(m.load().pods) > 0 })
+		r.Demand = weight * cloud.Units(waiting+taken)
+	}
 	r.Extras = lo.Map(g.journal.Extras, func(e *journal.Extra, _ int) cloud.InstanceID { return e.Instance })
 	for id := range ledger.Members {
 		node := g.cluster.NodeOf(cluster.Machine(id))

@@ -158,7 +158,9 @@ func (e *exodus) watch() {
 // inherits reports whether the node is the only one outside the old group in the zone of a volume.
 func (e *exodus) inherits(n *core.Node) bool {
 	zone := n.Labels[core.LabelTopologyZone]
-	return len(kube.Nodes.Where(e, func(other *core.Node) bool { return other.Labels[core.LabelTopologyZone] == zone && !e.inOld(other.Name) })) == 1 &&
+	return len(kube.Nodes.Where(e, func(other *core.Node) bool {
+		return other.Labels[core.LabelTopologyZone] == zone && !e.inOld(other.Name)
+	})) == 1 &&
 		slices.ContainsFunc(kube.Volumes.List(e), func(v *core.PersistentVolume) bool {
 			return v.Spec.NodeAffinity != nil && slices.Contains(v.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values, zone)
 		})

@@ -132,6 +132,7 @@ func (r *roll) noteRemoval(g *group, i *account.Instance) {
 }
 
 func (r *roll) watchPardons() {
+	r.cures = append(r.cures, r.liftMaximum)
 	r.OnWrite(func(q world.Request) {
 		for _, g := range r.groups {
 			r.noteRollersWrite(g, q)

@@ -45,6 +45,23 @@ func (r *roll) leftBehind() string {
 	return cmp.Or(lo.FirstOrEmpty(r.Leftovers()), r.poolLeftBehind())
 }
 
+// liftMaximum does what the roller asks of an owner whose group others have grown past its maximum.
+func (r *roll) liftMaximum(shown []groupStatus) (cured bool, _ string) {
+	for _, g := range r.groups {
+		asks := slices.ContainsFunc(shown, func(s groupStatus) bool {
+			return s.Group == "asg/"+g.Name && slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool {
+				return n.Reason.Code == "AtMaximum" && strings.Contains(n.Reason.Remedy, "past its own maximum")
+			})
+		})
+		if asks && g.Desired > g.Want.Max {
+			g.Limit(g.Min, g.Max+1)
+			r.tally.Faults["owner-lifts-maximum"]++
+			return true, ""
+		}
+	}
+	return false, ""
+}
+
 // evenOut does what the warning about uneven zones asks of an owner, after which the roller has to resume AZRebalance.
 func (r *roll) evenOut(g *group) {
 	fullest := lo.Max(lo.Map(zones, func(zone string, _ int) int { return g.InZone(zone) }))

@@ -169,7 +169,7 @@ func (w *World) requireReasons(group string, all, outdated []machine) {
 // passesOn reports whether a line only says that a step waits its turn within the group. That is explained by the reason
 // of the step ahead, or by none. One that names another group's node is explained when that group is judged.
 func (w *World) passesOn(line Line, group []machine) bool {
-	return line.Reason == "Queued" && strings.HasPrefix(line.Remedy, "nothing has moved") &&
+	return line.Reason == "Queued" && strings.Contains(line.Remedy, "ROLLER_STALL_TIMEOUT") &&
 		!slices.ContainsFunc(kube.Nodes.List(w), func(n *core.Node) bool {
 			return Names(line.Message, n.Name) && !slices.ContainsFunc(group, func(m machine) bool { return m.node == n.Name })
 		})
