@@ -158,6 +158,14 @@ func amount(name corev1.ResourceName, n int64) string {
 	}
 }
 
+// servesAnother reports whether another step has an extra, and can end without a launch. Of two that have one, neither waits.
+func (g *group) servesAnother(than cloud.InstanceID) bool {
+	return !g.journal.HasExtra(func(e *journal.Extra) bool { return e.For == than }) && g.journal.HasExtra(func(e *journal.Extra) bool {
+		s := g.stepUsing(e)
+		return s != nil && !s.slow() && (s.Phase != journal.Launching || s.Waits.Code != reason.Queued)
+	})
+}
+
 // mayBorrow says what a launch that is within the limits still waits for.
 func (g *group) mayBorrow(extra journal.Extra) reason.Wait {
 	j := g.journal
@@ -169,6 +177,8 @@ func (g *group) mayBorrow(extra journal.Extra) reason.Wait {
 		return reason.Queued.Because("a call for %s has failed, and is about to be retried", g.ID).Wait()
 	case !j.Roll.Proven && j.HasExtra(canary):
 		return reason.Booting.Because("the first node of revision %s has yet to prove usable", g.Revision).Wait()
+	case j.Ledger.Kept >= g.ownSize()-j.Ledger.Kept && j.Ledger.Kept > 0 && g.Backfills() && g.servesAnother(extra.For):
+		return reason.Queued.Because("%s has doubled in this roll, so it borrows for one node at a time", g.ID).Wait()
 	case g.fresh && !g.raises() && g.uncovered() == 0 && j.Ledger.Unexplained.IsZero() && len(j.Extras)+len(j.Retired) > 0, !g.Backfills():
 		return reason.Wait{}
 	}
