@@ -96,7 +96,11 @@ func (l *Ledger) justShrank(r Reading) bool {
 func (l *Ledger) settleWrites(r Reading, live map[cloud.InstanceID]cloud.Units, size cloud.Units) bool {
 	for id, asked := range l.Terminations {
 		if live[id] == 0 {
-			l.Terminated(id, r.At)
+			// If nothing shows the decrement, someone else may have taken the instance, and no write came before it.
+			repaid, unchanged := l.Repaid, r.Desired == l.Expected
+			if l.Terminated(id, r.At); unchanged {
+				l.Repaid = repaid
+			}
 		} else if r.mustShow(asked.At) {
 			l.TerminationRefused(id)
 		}

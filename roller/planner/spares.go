@@ -133,6 +133,11 @@ func (m *member) keepIfNeeded(why reason.Reason) {
 	case !g.lasted(extra.NeededSince, g.lag()) || !g.current:
 	case why.Code == reason.MemberDown || len(g.served()) > 0 || g.aboutToStart || g.returningSpares():
 		m.blocker.Reason = why
+	case m.standIn() != nil:
+		other := m.standIn()
+		g.journal.DropExtra(extra)
+		m.setBack(journal.Setback{Reason: why}, g.settings.StallTimeout)
+		other.returnAsSpare()
 	case m.mayKeep() && !m.anotherCanGo() && !g.awaitsNode():
 		m.keepBecause(why.Message)
 	default:
@@ -142,6 +147,20 @@ func (m *member) keepIfNeeded(why reason.Reason) {
 			m.setBack(journal.Setback{Reason: why}, g.settings.StallTimeout)
 		}
 	}
+}
+
+// standIn returns a node that a NodePool has gained in this roll, and can return in the place of a spare that is needed.
+// A group with a ledger finds one on merit.
+func (m *member) standIn() *member {
+	g := m.group
+	if g.Backfills() || g.receives() || g.journal.Roll.Started.IsZero() {
+		return nil
+	}
+	other, _ := lo.Find(g.byMerit(g.members), func(other *member) bool {
+		gained := other.node != nil && other.outdated == "" && !other.node.Object.CreationTimestamp.Time.Before(g.journal.Roll.Started.Truncate(time.Second))
+		return gained && other.step == nil && other.extra() == nil && g.journal.Setbacks[other.ID].Count == 0 && !other.cannotReturn().Holds()
+	})
+	return other
 }
 
 func (m *member) anotherCanGo() bool {
