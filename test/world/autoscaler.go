@@ -108,7 +108,10 @@ func (s *ClusterAutoscaler) scaleUp() {
 	}
 	g.world.Note("the autoscaler believes %d, and sets the desired capacity of %s from %d to %d", s.desired, g.Name, g.Desired, to)
 	made, meant := to-g.Desired, to-s.desired
-	if made != 0 { // otherwise the write leaves no trace for anyone to honour
+	switch {
+	case g.Desired <= g.Want.Desired: // nothing is borrowed, so the size stands as written
+		g.Want.Desired = to
+	case made != 0: // otherwise the write leaves no trace for anyone to honour
 		g.Want.Desired = min(g.Want.Desired+meant, to)
 	}
 	g.Desired, s.desired, s.asked = to, to, s.asked+meant
