@@ -103,7 +103,7 @@ type Step struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Harmful is set when a workload has not recovered from one of its moves.
 	Harmful bool `json:"harmful,omitempty"`
-	// Mends is set for a node that had hurt pods when the step began. Nothing that a bad revision has caused holds it up.
+	// Mends is set for a bad node that had hurt pods when the step began. Nothing that a bad revision has caused holds it up.
 	Mends bool `json:"mends,omitempty"`
 	// Tried is when the last of its pods was back on a revision that had yet to soak.
 	Tried time.Time `json:"tried,omitzero"`

@@ -23,7 +23,7 @@ type member struct {
 	step     *step
 	// faulty is true for an extra that has failed, and for a node of a revision that has hurt pods.
 	faulty bool
-	// ailing is true for a queued node with a pod that has stopped being Ready.
+	// ailing is what isAiling has said of a queued node.
 	ailing bool
 	// watched is true for a node of a revision that is being rolled out.
 	watched bool

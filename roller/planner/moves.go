@@ -120,7 +120,7 @@ func (s *step) concludeMissing(move *journal.Move) bool {
 	case move.Gone.IsZero():
 		return false
 	case slices.ContainsFunc(w.Unready, func(pod *cluster.Pod) bool {
-		return pod.Node != move.From && slices.Contains(roll.Watch.Hurt, watch.Hurt{Node: pod.Node, Pod: pod.UID})
+		return moved(move).Precedes(pod) && slices.Contains(roll.Watch.Hurt, watch.Hurt{Node: pod.Node, Pod: pod.UID})
 	}):
 	case g.watch().CannotPull(moved(move)):
 		cause = "its image cannot be pulled: " + g.pass.workloads.Trouble(w)

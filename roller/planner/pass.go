@@ -61,7 +61,7 @@ func newPass(snapshot *Snapshot) *pass {
 			g.track(entry)
 		}
 	}
-	p.census = p.newCensus()
+	p.census = watch.NewCensus(snapshot.Cluster, p.workloads.Lasting, p.place, snapshot.Now.Add(-watch.Memory(snapshot.Settings.ReadyTimeout)))
 	p.involve()
 	p.standBackFromShift()
 	return p

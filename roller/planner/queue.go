@@ -27,7 +27,7 @@ const (
 func (g *group) fillQueue() {
 	g.queue = lo.Filter(g.members, func(m *member, _ int) bool { return m.outdated != "" && m.step == nil && m.extra() == nil })
 	for _, m := range g.queue {
-		m.ailing = slices.ContainsFunc(m.load().pods, func(pod *cluster.Pod) bool { return !pod.FellAt().IsZero() })
+		m.ailing = m.isAiling()
 		if !g.hold.Holds() {
 			m.blocker.Reason = m.unapproved()
 		}
@@ -49,6 +49,13 @@ func (g *group) fillQueue() {
 			cmp.Compare(a.ID, b.ID))
 	})
 	g.takeZonesInTurn()
+}
+
+// isAiling reports whether a pod has stopped being Ready on a node that a roll may just have brought.
+func (m *member) isAiling() bool {
+	g := m.group
+	return !g.journal.LastProgress.IsZero() && m.joinedAfter(g.now.Add(-24*time.Hour)) &&
+		slices.ContainsFunc(m.load().pods, func(pod *cluster.Pod) bool { return !pod.FellAt().IsZero() })
 }
 
 // revisionsBorn returns when the oldest node of each revision joined.
@@ -131,7 +138,7 @@ func (g *group) startSteps() {
 	}
 	mayLaunch := !g.raises() || !g.returningSpares()
 	if mayLaunch && !g.journal.Roll.Soaked {
-		g.startWhere(func(m *member) bool { return g.freeSlots() > 0 && (m.suspect() || m.makesGoodCanary()) })
+		g.startWhere(func(m *member) bool { return g.freeSlots() > 0 && (m.suspect() || m.ailing || m.makesGoodCanary()) })
 	}
 	// Spares are used first. But one that a drain made free would send the next raise to its zone again.
 	if !g.seeking() {

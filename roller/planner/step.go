@@ -43,7 +43,7 @@ func (g *group) untrack(s *step) {
 
 func (m *member) begin(purpose journal.Purpose, format string, args ...any) *step {
 	g := m.group
-	entry := &journal.Step{Instance: m.ID, Node: m.nodeName(), Zone: m.Zone, Purpose: purpose, Phase: queued, Began: g.now, Mends: m.suspect()}
+	entry := &journal.Step{Instance: m.ID, Node: m.nodeName(), Zone: m.Zone, Purpose: purpose, Phase: queued, Began: g.now, Mends: m.faulty && m.suspect()}
 	if purpose == journal.Transfer {
 		entry.Source = g.successor.ID
 	}

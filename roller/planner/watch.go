@@ -16,15 +16,6 @@ import (
 	"zoneroller/roller/watch"
 )
 
-// newCensus is asked about nodes only once the groups have been joined.
-func (p *pass) newCensus() *watch.Census {
-	since := p.snapshot.Now
-	for _, g := range p.groups {
-		since = lo.Earliest(since, cmp.Or(lo.FromPtr(g.journal.Roll).Watch.Since, since))
-	}
-	return watch.NewCensus(p.snapshot.Cluster, p.workloads.Lasting, p.place, since.Add(-p.snapshot.Settings.ReadyTimeout))
-}
-
 func (p *pass) place(name types.NodeName) watch.Place {
 	switch m, node := p.members[name], p.snapshot.Cluster.Node(name); {
 	case node == nil || !node.Ready:

@@ -21,11 +21,13 @@ type Moved struct {
 	At      time.Time
 }
 
-// successors returns the pods that the same template has given since.
+// Precedes reports whether the same template has given the pod since.
+func (m Moved) Precedes(pod *cluster.Pod) bool {
+	return (pod.Version == m.Version || m.Version == 0) && !pod.CreationTimestamp.Time.Before(m.At.Truncate(time.Second))
+}
+
 func (w Watch) successors(m Moved) []*cluster.Pod {
-	return lo.Filter(w.facts.Census.podsOf(m.Workload), func(pod *cluster.Pod, _ int) bool {
-		return (pod.Version == m.Version || m.Version == 0) && !pod.CreationTimestamp.Time.Before(m.At.Truncate(time.Second))
-	})
+	return lo.Filter(w.facts.Census.podsOf(m.Workload), func(pod *cluster.Pod, _ int) bool { return m.Precedes(pod) })
 }
 
 // CannotPull reports whether a successor has long failed to pull its image, which may be on the old node alone.

@@ -3,7 +3,6 @@ package watch
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -16,6 +15,10 @@ import (
 
 // strikes is how many relapses of a workload, or crashes of a pod, are harm.
 const strikes = 3
+
+// Memory is for how long a relapse counts. A roll that a blocked node keeps open for weeks would otherwise add up
+// every restart in the cluster.
+func Memory(patience time.Duration) time.Duration { return 4 * patience }
 
 // Facts are what the watch of one revision needs of a snapshot.
 type Facts struct {
@@ -68,12 +71,15 @@ func Follow(s State, f Facts) Watch {
 	}
 	for _, tallies := range []map[Key]Tally{w.Old, w.New} {
 		for key, t := range tallies {
-			if troubled[key] == nil {
+			switch {
+			case troubled[key] != nil:
+			case !t.Ended.IsZero() && f.Now.Sub(t.Ended) > Memory(f.Patience):
+				delete(tallies, key)
+			default:
 				tallies[key] = t.follow(nil, f.Now, 0)
 			}
 		}
 	}
-	maps.DeleteFunc(w.Old, func(key Key, t Tally) bool { return troubled[key] == nil && f.Now.Sub(t.Ended) > leeway*f.Patience })
 	w.remember()
 	if len(w.Harms) > 0 {
 		w.hurt(w.relapsed)
@@ -162,7 +168,7 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 	if t.Count > 0 {
 		put(&w.New, c.key, t, maxTallies)
 	}
-	usual := habit.expects(now.Sub(w.Since))
+	usual := habit.expects(now.Sub(lo.Latest(w.Since, t.First.Add(-Memory(w.facts.Patience)))))
 	if t.Count > usual {
 		w.Calm = lo.Latest(w.Calm, t.Ended)
 	}
@@ -176,7 +182,7 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 		}
 		var cause string
 		switch crashes := lo.FromPtr(pod.Failures).Crashes; {
-		case crashes >= strikes+habit.AtStart+habit.expects(now.Sub(pod.Started)):
+		case crashes >= strikes+habit.AtStart+habit.expects(now.Sub(pod.Started))+int(rare*now.Sub(pod.Started).Hours()):
 			cause = fmt.Sprintf("has crashed %d times", crashes)
 		case !pod.Ready && w.lasted(since):
 			cause = "has failed, and not come back,"

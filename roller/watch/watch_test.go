@@ -80,7 +80,7 @@ func (m moment) facts() Facts {
 	}
 	return Facts{
 		Now: at(m.minute), Patience: patience, Leaving: state.Node("old").Pods,
-		Census: NewCensus(state, func(*cluster.Pod) cluster.Workload { return shop }, place, began.Add(-patience)),
+		Census: NewCensus(state, func(*cluster.Pod) cluster.Workload { return shop }, place, at(m.minute).Add(-Memory(patience))),
 		Nodes:  []*cluster.Node{state.Node("new")}, OldNodes: []*cluster.Node{state.Node("old")},
 	}
 }
@@ -112,6 +112,10 @@ func TestRelapsesAndHarm(t *testing.T) {
 		"a third relapse": {moments: []moment{
 			after(5, oldPod(), newPod(crashed(1, 5))), after(7, oldPod(), newPod(crashed(1, 7))), after(9, oldPod(), newPod(crashed(1, 9))),
 		}, harm: "third"},
+		"three relapses in three days": {moments: []moment{
+			after(5, oldPod(), newPod(crashed(1, 5))), after(99, oldPod(), newPod(crashed(1, 5))),
+			after(1500, oldPod(), newPod(crashed(2, 1500))), after(1600, oldPod(), newPod(crashed(2, 1500))), after(3000, oldPod(), newPod(crashed(3, 3000))),
+		}},
 		"three pods fall together": {moments: []moment{
 			after(5, oldPod(), newPod(crashed(1, 5))), after(5.2, oldPod(), newPod(crashed(1, 5.1)), newPod(crashed(1, 5.2))),
 		}},

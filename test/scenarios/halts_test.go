@@ -118,3 +118,37 @@ var _ = add("abort-holds-up-no-rollback", embeddedOnly, func(w *world.World) {
 	w.Clean()
 	expectMovesOf(w, "db", restarts)
 })
+
+var _ = add("rollback-of-several-bad-nodes", embeddedOnly, func(w *world.World) {
+	w.Env["ROLLER_MAX_SURGE"] = "3"
+	g := w.Group("general", slices.Repeat(abc, 3)...)
+	w.Deployment("shop", 9, world.ApartFrom("shop"))
+	w.Settle()
+	w.Fails("shop", world.Failure{Up: 9 * time.Minute}, g.Runs(g.Release()))
+	w.Start()
+	w.Says("RollHalted", "default/shop")
+	w.Sleep(5 * time.Minute)
+	down, moved, abandoned := 9-readyCount(w, "shop"), len(w.Moves), len(linesOf(w, "StepAbandoned"))
+	w.Expect(down >= 3, "several pods have no way back, not %d", down)
+	g.Version = "1"
+	w.Retarget()
+	w.Finish()
+	w.Expect(len(w.Moves) == moved+down && len(linesOf(w, "StepAbandoned")) == abandoned, "each moves once more, and no step is given up")
+})
+
+var _ = add("rollback-after-the-roll-has-ended", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", abc...)
+	w.Deployment("web", 6)
+	w.StatefulSet("db", abc)
+	w.Deployment("app", 1, world.NodeAffinity(core.LabelTopologyZone, c))
+	w.Settle()
+	w.Fails("app", world.Failure{Up: time.Hour}, g.Runs(g.Release()))
+	w.Ails("app")
+	w.Start()
+	w.Await("the app has failed, long after the roll", func() bool { return w.Rolled() && readyCount(w, "app") == 0 && w.Logged("RollFinished") })
+	restarts := w.MovesOf("db")
+	g.Release()
+	w.Await("the app is back", func() bool { return readyCount(w, "app") == 1 })
+	w.Expect(w.MovesOf("db") <= restarts+1, "no member is restarted before it, but for its neighbour")
+	w.Finish()
+})
