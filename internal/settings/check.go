@@ -22,6 +22,15 @@ func (r *reading) reject(name string, wrong bool, complaint string) {
 	}
 }
 
+// checkRestraints refuses what a template with an unset variable leaves behind.
+func (r *reading) checkRestraints(environment map[string]string) {
+	for _, name := range []string{"ROLLER_APPROVAL", "ROLLER_WINDOWS"} {
+		if _, named := environment[name]; named && !r.has(name) {
+			r.wrong[name] = errors.New("expected a value; to have the default, leave the variable out")
+		}
+	}
+}
+
 func (r *reading) checkValues() {
 	for name, value := range map[string]time.Duration{
 		"ROLLER_INTERVAL":      r.Interval,

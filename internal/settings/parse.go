@@ -16,7 +16,7 @@ import (
 
 const prefix = "ROLLER_"
 
-// Parse reads the environment. An empty value means the default.
+// Parse reads the environment. An empty value means the default, except where that would lift a restraint unasked.
 // The error has one line for each wrong variable.
 func Parse(environment map[string]string) (s Settings, warnings []string, err error) {
 	r := reading{given: map[string]string{}, wrong: map[string]error{}}
@@ -28,6 +28,7 @@ func Parse(environment map[string]string) (s Settings, warnings []string, err er
 	if err := r.decode(); err != nil {
 		return Settings{}, nil, err
 	}
+	r.checkRestraints(environment)
 	r.checkValues()
 	r.checkCombinations()
 	warnings = append(unknown(environment), r.doubts()...)

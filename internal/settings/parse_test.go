@@ -154,6 +154,14 @@ func TestASelectionThatWouldBeWiderThanWrittenIsRefused(t *testing.T) {
 	}
 }
 
+func TestAnEmptyRestraintIsRefused(t *testing.T) {
+	for _, name := range []string{"ROLLER_APPROVAL", "ROLLER_WINDOWS"} {
+		if _, _, err := Parse(vars{name: " "}); err == nil || !strings.Contains(err.Error(), name+`="": expected a value`) {
+			t.Errorf("an empty %s gives %v", name, err)
+		}
+	}
+}
+
 func TestCombinationsThatCannotWork(t *testing.T) {
 	for _, c := range [][3]string{
 		{"ROLLER_KUBERNETES", "ROLLER_NODEPOOLS", "a"},

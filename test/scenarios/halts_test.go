@@ -133,7 +133,7 @@ var _ = add("rollback-of-several-bad-nodes", embeddedOnly, func(w *world.World) 
 	g.Version = "1"
 	w.Retarget()
 	w.Finish()
-	w.Expect(len(w.Moves) == moved+down && len(linesOf(w, "StepAbandoned")) == abandoned, "each moves once more, and no step is given up")
+	w.Expect(len(w.Moves) <= moved+down+1 && len(linesOf(w, "StepAbandoned")) == abandoned, "no step is given up, and only a spare's return moves a pod twice")
 })
 
 var _ = add("rollback-after-the-roll-has-ended", embeddedOnly, func(w *world.World) {

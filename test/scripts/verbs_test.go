@@ -39,6 +39,8 @@ func (s *stage) verbs() map[string]verb {
 		"ends":       func(ts *testscript.TestScript, args []string) { expect(ts, args[0], s.running.Wait()) },
 		// set NAME=VALUE... changes the environment of the commands and services that start later.
 		"set": s.set,
+		// unset NAME... takes variables away again.
+		"unset": func(_ *testscript.TestScript, names []string) { s.Env = lo.OmitByKeys(s.Env, names) },
 
 		"group":       s.group,
 		"deployment":  s.deployment,

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -23,6 +24,14 @@ func (r *roll) failsLate(l workload) {
 	} else {
 		r.StatefulSet(l.app, l.zones, l.options...)
 	}
+	// A dead node that the roller may not drain is its owner's to terminate.
+	r.cures = append(r.cures, func([]groupStatus) (bool, string) {
+		dead, found := lo.Find(r.failedNodes(g), func(i *account.Instance) bool { return slices.ContainsFunc(r.podsOn(i.Node), r.pinned) })
+		if found {
+			r.Lose(dead)
+		}
+		return found, ""
+	})
 	r.onBegin = append(r.onBegin, func() {
 		bad, noticed := g.target(), false
 		r.Note("on the next version of %s, %s fails %s after %s", g.Name, l.app, kind, up)
@@ -40,6 +49,9 @@ func (r *roll) failsLate(l workload) {
 					noticed, r.troubled[appOf(p)], r.failedLate[appOf(p)] = true, true, true
 				}
 			}
+			for _, i := range r.failedNodes(g) {
+				noticed, r.failedLate[strings.Split(i.Node, ".")[0]] = true, true
+			}
 			if g.target() == bad && noticed && clock.Held("late failure", g.Name, notice) {
 				r.revert(g, 1)
 			}
@@ -49,6 +61,13 @@ func (r *roll) failsLate(l workload) {
 			last := appOf(p) == l.app && kube.Ready(p) && !g.Runs(bad)(p) && len(others) > 0 && lo.EveryBy(others, g.Runs(bad))
 			r.Expect(!last || g.target() != bad || up+time.Second+r.WatchLag >= r.soak, "%s keeps its last pod on a good node, which %s was", l.app, p.Name)
 		})
+	})
+}
+
+func (r *roll) failedNodes(g *group) []*account.Instance {
+	return lo.Filter(g.Live(), func(i *account.Instance, _ int) bool {
+		n := kube.Nodes.Named(r, i.Node)
+		return n != nil && !kube.NodeReady(n)
 	})
 }
 
