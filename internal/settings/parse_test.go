@@ -36,6 +36,8 @@ func TestDefaults(t *testing.T) {
 	for _, v := range Variables() {
 		blank[v.Name] = " \r\n"
 	}
+	delete(blank, "ROLLER_APPROVAL") // see TestAnEmptyRestraintIsRefused
+	delete(blank, "ROLLER_WINDOWS")
 	for _, env := range []vars{nil, blank} {
 		if got := mustParse(t, env); !reflect.DeepEqual(got, want) {
 			t.Errorf("got  %+v\nwant %+v", got, want)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 
 	"zoneroller/cloud"
@@ -18,30 +19,44 @@ import (
 //go:embed testdata/v1.json
 var writtenInFormatOne []byte
 
-// migrated is the same journal in format 2.
+// writtenInFormatTwo is the same journal in format 2.
 //
 //go:embed testdata/v2.json
-var migrated []byte
+var writtenInFormatTwo []byte
+
+// writtenInFormatThree sets every field, which test/formats checks.
+//
+//go:embed testdata/v3.json
+var writtenInFormatThree []byte
+
+// twoToThree is all that an upgrade changes. A halt is now lifted by the time of an order, and a soak ends by the roll's clock.
+const twoToThree = `[
+	{"op": "replace", "path": "/version", "value": 3},
+	{"op": "remove", "path": "/halt/resumes"},
+	{"op": "remove", "path": "/steps/0/recovered"}
+]`
 
 func decoded(t *testing.T) *Journal {
 	t.Helper()
-	j, err := Decode(writtenInFormatOne)
+	j, err := Decode(writtenInFormatThree)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return j
 }
 
-func TestFormatOneOpensWhole(t *testing.T) {
-	if again := decoded(t).Encode(); !jsonpatch.Equal(migrated, again) {
-		t.Errorf("something was lost or renamed:\n%s", again)
-	}
-}
-
-func TestFormatTwoOpensWhole(t *testing.T) {
-	j, err := Decode(migrated)
-	if err != nil || !jsonpatch.Equal(migrated, j.Encode()) {
-		t.Errorf("something was lost or renamed: %v", err)
+func TestEveryFormatOpensWhole(t *testing.T) {
+	migrated := lo.Must(lo.Must(jsonpatch.DecodePatch([]byte(twoToThree))).Apply(writtenInFormatTwo))
+	for format, c := range map[int]struct{ stored, want []byte }{
+		1: {writtenInFormatOne, migrated},
+		2: {writtenInFormatTwo, migrated},
+		3: {writtenInFormatThree, writtenInFormatThree},
+	} {
+		if j, err := Decode(c.stored); err != nil {
+			t.Errorf("format %d: %v", format, err)
+		} else if !jsonpatch.Equal(c.want, j.Encode()) {
+			t.Errorf("something of format %d was lost or renamed:\n%s", format, j.Encode())
+		}
 	}
 }
 
@@ -58,7 +73,7 @@ func TestDecodeRefuses(t *testing.T) {
 			t.Errorf("Decode(%s) = %v, want %q", text, err, want)
 		}
 	}
-	if _, err := Decode([]byte(`{"version":3,"steps":"of another type"}`)); !errors.Is(err, ErrTooNew) {
+	if _, err := Decode([]byte(`{"version":4,"steps":"of another type"}`)); !errors.Is(err, ErrTooNew) {
 		t.Errorf("a later format gave %v", err)
 	}
 }
@@ -114,6 +129,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(writtenInFormatOne)
+	f.Add(writtenInFormatThree)
 	f.Add([]byte(`{"version":1,"loans":[null]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		j, err := Decode(data)

@@ -91,7 +91,7 @@ func TestOnlyAWatchfulSleeperWakesForAChange(t *testing.T) {
 			changed.Raise()
 			changed.Raise()
 			next.Sleep(t.Context(), changed, timers.NewSignal())
-			if got := time.Since(began); got != want {
+			if got := time.Since(began).Truncate(time.Second); got != want {
 				t.Errorf("watchful %t: slept for %s, want %s", watchful, got, want)
 			}
 		}

@@ -131,6 +131,8 @@ func unset(path string, v reflect.Value) (paths []string) {
 	case v.IsZero():
 		return []string{path}
 	case marshals:
+	case v.Kind() == reflect.Pointer:
+		return unset(path, v.Elem())
 	case v.Kind() == reflect.Struct:
 		for field, value := range v.Fields() {
 			if field.IsExported() && field.Tag.Get("json") != "-" {
@@ -154,6 +156,13 @@ func TestTheCurrentFixtureHasEveryField(t *testing.T) {
 		if paths := unset(f.name, reflect.ValueOf(opened)); len(paths) > 0 {
 			t.Errorf("version %d lacks %s: add that to its fixture, or to a new version's if this one is released", f.current, strings.Join(paths, ", "))
 		}
+	}
+}
+
+func TestTheJournalsFixtureHasEveryField(t *testing.T) {
+	j := lo.Must(journal.Decode(lo.Must(os.ReadFile(fmt.Sprintf("../../roller/journal/testdata/v%d.json", journal.Version)))))
+	if paths := unset("journal", reflect.ValueOf(j)); len(paths) > 0 {
+		t.Errorf("format %d lacks %s", journal.Version, strings.Join(paths, ", "))
 	}
 }
 
