@@ -11,6 +11,9 @@ func (j *Journal) Clone() *Journal {
 	c.Roll, c.Halt, c.Steps, c.Extras = copyOf(j.Roll), copyOf(j.Halt), copyEach(j.Steps), copyEach(j.Extras)
 	c.Ledger, c.Retired, c.Trial = j.Ledger.Clone(), slices.Clone(j.Retired), copyOf(j.Trial)
 	c.Setbacks, c.Shortages, c.Rescues = maps.Clone(j.Setbacks), maps.Clone(j.Shortages), maps.Clone(j.Rescues)
+	if c.Trial != nil {
+		c.Trial.Findings = slices.Clone(c.Trial.Findings)
+	}
 	c.Guards = j.Guards.clone()
 	if c.Roll != nil {
 		c.Roll.Downtimes, c.Roll.Harmed = slices.Clone(c.Roll.Downtimes), slices.Clone(c.Roll.Harmed)
@@ -21,6 +24,7 @@ func (j *Journal) Clone() *Journal {
 	}
 	for _, step := range c.Steps {
 		step.Moves, step.Steer, step.Returns = copyEach(step.Moves), copyOf(step.Steer), maps.Clone(step.Returns)
+		step.Released, step.EvictFirst, step.Only = slices.Clone(step.Released), slices.Clone(step.EvictFirst), slices.Clone(step.Only)
 		if step.Steer != nil {
 			step.Steer.AwayFrom = slices.Clone(step.Steer.AwayFrom)
 		}

@@ -84,7 +84,9 @@ func TestCloneSharesNothing(t *testing.T) {
 	if !reflect.DeepEqual(j, clone) {
 		t.Fatalf("the clone differs: %s", clone.Encode())
 	}
-	clone.Steps[0].Moves[0].Requests.Extended = nil // shared on purpose, and never changed
+	for _, move := range []*Move{clone.Steps[0].Moves[0], &clone.Roll.Harmed[0].Move} {
+		move.Requests.Extended, move.Discards = nil, nil // shared on purpose, and never changed
+	}
 	wipe(reflect.ValueOf(clone))
 	if !reflect.DeepEqual(j, decoded(t)) {
 		t.Errorf("wiping the clone changed the original: %s", j.Encode())

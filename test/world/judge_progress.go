@@ -183,10 +183,10 @@ func (w *World) lastEviction(node string) time.Time {
 	return move.At
 }
 
-// watchSpinning kills a roller that keeps virtual time from advancing, which would hang the test.
+// watchSpinning kills a roller that floods the world within a second, which would all but hang the test.
 func (w *World) watchSpinning(r Request) {
-	const most = 5000
-	if now := time.Now(); !now.Equal(w.instant) {
+	const most = 2000
+	if now := time.Now(); now.Sub(w.instant) > time.Second {
 		w.instant, w.requests = now, 0
 	}
 	if w.requests++; w.requests > most && r.Replica != nil {
