@@ -91,8 +91,9 @@ type Roll struct {
 	Misses Misses `json:"misses,omitzero"`
 	// Soaked is set once the pods of its canary have lasted for ROLLER_SOAK.
 	Soaked bool `json:"soaked,omitempty"`
-	// SoakEnds outlasts the step that soaks, which an abort ends early.
-	SoakEnds time.Time `json:"soakEnds,omitzero"`
+	// SoakEnds and Canary outlast the step that soaks, which an abort ends early.
+	SoakEnds time.Time        `json:"soakEnds,omitzero"`
+	Canary   cloud.InstanceID `json:"canary,omitempty"`
 	// NoZonalLaunch is set once the group has refused to launch into a chosen zone.
 	NoZonalLaunch bool `json:"noZonalLaunch,omitempty"`
 	Replaced      int  `json:"replaced,omitempty"`

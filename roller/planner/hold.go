@@ -138,9 +138,8 @@ func (g *group) lowerPriority() reason.Wait {
 }
 
 func (g *group) unfinished() bool {
-	return g.outdatedLeft() > 0 || g.halt().Holds() || slices.ContainsFunc(g.steps, func(s *step) bool {
-		return s.Purpose != journal.Return || s.old != nil && s.old.outdated != ""
-	})
+	return g.halt().Holds() || slices.ContainsFunc(g.members, func(m *member) bool { return m.outdated != "" }) ||
+		slices.ContainsFunc(g.steps, func(s *step) bool { return s.Purpose != journal.Return })
 }
 
 // gateSince waits for nothing when a recent check, begun no earlier than since, found the gates open.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -24,7 +25,7 @@ func (p *pass) planMarks() {
 	for _, s := range p.steps() {
 		for _, name := range lo.FromPtr(s.Steer).AwayFrom {
 			want := wanted[name]
-			want.Steer = corev1.TaintEffectPreferNoSchedule
+			want.Steer = cmp.Or(want.Steer, corev1.TaintEffectPreferNoSchedule)
 			if s.Steer.Hard {
 				want.Steer = corev1.TaintEffectNoSchedule
 			}
@@ -119,6 +120,8 @@ func (m *member) wantedMarks(all, keepsAll, protected bool) guards.Node {
 	want.Avoid = all && m.outdated != "" || m.faulty || extra != nil && extra.Spare() && extra.NeededSince.IsZero() && !g.receives()
 	if m.inFlight() && m.step.Phase.Cordons() {
 		want.Cordon, want.Exclude = true, !m.step.staysTarget().Holds()
+	} else if m.faulty && slices.ContainsFunc(g.steps, (*step).sendsBack) {
+		want.Steer = corev1.TaintEffectNoSchedule // a preference would not do, since the good nodes are mostly avoided too
 	}
 	return want
 }

@@ -19,7 +19,7 @@ func (g *group) soaking() bool { return g.settings.Soak > 0 && !g.journal.Roll.S
 // beginSoak starts the soak, or starts it again for a pod that is back later.
 func (s *step) beginSoak() {
 	if g := s.group; !g.journal.Roll.Soaked && s.bringsRevision() {
-		s.Tried, g.journal.Roll.SoakEnds = g.now, g.now.Add(g.settings.Soak)
+		s.Tried, g.journal.Roll.SoakEnds, g.journal.Roll.Canary = g.now, g.now.Add(g.settings.Soak), s.Instance
 	}
 }
 
@@ -49,10 +49,10 @@ func (g *group) soakWait() reason.Wait {
 // soaked keeps the canary's old node, also where another revision has come since.
 func (s *step) soaked() reason.Wait {
 	g := s.group
-	if s.Tried.IsZero() || s.Mends {
+	if s.Tried.IsZero() && s.Instance != g.journal.Roll.Canary || s.Mends {
 		return reason.Wait{}
 	}
-	if wait := g.soakWait(); wait.Holds() || g.lasted(s.Tried, g.settings.Soak) {
+	if wait := g.soakWait(); wait.Holds() || s.Tried.IsZero() || g.lasted(s.Tried, g.settings.Soak) {
 		return wait
 	}
 	return reason.Soaking.Because("the pods of %s have to last for ROLLER_SOAK (%s)", s, reason.Span(g.settings.Soak)).Till(s.Tried.Add(g.settings.Soak))

@@ -116,6 +116,9 @@ func (m *member) spares(pod *cluster.Pod) bool {
 	return m.inFlight() && len(m.step.Only) > 0 && !slices.Contains(m.step.Only, pod.UID)
 }
 
+// sendsBack reports whether hurt pods are about to look for a node.
+func (s *step) sendsBack() bool { return len(s.Only) > 0 && s.Phase.Cordons() && !s.slow() }
+
 // goingBack holds the queue, whose steps would take the good nodes that hurt pods are about to return to.
 func (g *group) goingBack() reason.Wait {
 	m, found := lo.Find(g.members, func(m *member) bool {

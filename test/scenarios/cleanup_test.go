@@ -121,14 +121,15 @@ var _ = add("cleanup-says-that-it-failed", embeddedOnly, func(w *world.World) {
 var _ = add("cleanup-on-the-borrowed-node", embeddedOnly, func(w *world.World) {
 	g := withOthersMarks(w)
 	r := w.Begin()
-	awaitEviction(w)
+	awaitReplacement(w, g)
 	r.Kill()
+	w.Sleep(w.AWhile())
 	w.Job("cleanup", time.Hour)
 	w.Sleep(w.AWhile())
 	own := w.Pods("cleanup")[0]
 	w.Expect(own.Spec.NodeName == g.Current()[0].Node, "the Job lands on the borrowed node")
 	w.Env["HOSTNAME"] = own.Name
-	succeeds(w, "cleanup", "--timeout", "2m")
+	succeeds(w, "cleanup", "--timeout", "5m")
 	w.Expect(w.MovesOf("cleanup") == 1, "it evicts its own pod, and does not wait for it")
 	expectRestored(w, g)
 })

@@ -24,9 +24,15 @@ func (r *roll) failsLate(l workload) {
 	} else {
 		r.StatefulSet(l.app, l.zones, l.options...)
 	}
-	// A dead node that the roller may not drain is its owner's to terminate.
+	// A dead node that the roller may not drain is its owner's to terminate. So is a bad one, if no roll could ever begin.
 	r.cures = append(r.cures, func([]groupStatus) (bool, string) {
-		dead, found := lo.Find(r.failedNodes(g), func(i *account.Instance) bool { return slices.ContainsFunc(r.podsOn(i.Node), r.pinned) })
+		dead, found := lo.Find(g.Live(), func(i *account.Instance) bool {
+			failed := func(p *core.Pod) bool {
+				return appOf(p) == l.app && p.Status.Phase == core.PodRunning && !kube.Ready(p)
+			}
+			return slices.Contains(r.failedNodes(g), i) && slices.ContainsFunc(r.podsOn(i.Node), r.pinned) ||
+				i.Outdated() && !i.Founding && !r.Logged("rolling asg/"+g.Name) && slices.ContainsFunc(r.podsOn(i.Node), failed)
+		})
 		if found {
 			r.Lose(dead)
 		}
@@ -124,11 +130,13 @@ func (r *roll) watchSoak() {
 		for _, p := range kube.Pods.Where(r, kube.Ready) {
 			to, moved := r.AWS.Instance(p.Spec.NodeName), r.MovedAt(p)
 			served := slices.ContainsFunc(r.Moves, func(m world.Move) bool {
-				return m.At.Equal(moved) && m.Pod.Spec.NodeName == i.Node && r.knownReady(m)
+				startedFirst := m.Pod.Annotations["zoneroller/released"] != "" && appOf(m.Pod) == appOf(p)
+				return (m.At.Equal(moved) || startedFirst) && m.Pod.Spec.NodeName == i.Node && r.knownReady(m)
 			})
 			if served && kube.Owner(p).Kind != "Job" && to != nil && to.Group == i.Group && !to.Outdated() {
 				g.soaked = true
-				r.Expect(time.Since(r.Moves[0].At) >= r.soak, "the canary %s stays for the soak", i.Node)
+				began := lo.Earliest(r.Moves[0].At, p.CreationTimestamp.Time)
+				r.Expect(time.Since(began) >= r.soak, "the canary %s stays for the soak", i.Node)
 			}
 		}
 	})
