@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
@@ -66,9 +67,12 @@ func (pool *nodePool) cannotLaunch() reason.Reason {
 	return reason.Reason{}
 }
 
-// settling is true for the moment after an edit in which Karpenter has caught up with only a part of it.
+// settling is true for the moment after an edit in which Karpenter has caught up with none or a part of it.
 func (pool *nodePool) settling() bool {
 	all := pool.Status.Conditions
+	if seen := all.get("ValidationSucceeded"); seen.Status == metav1.ConditionTrue && 0 < seen.ObservedGeneration && seen.ObservedGeneration < pool.Generation {
+		return true
+	}
 	return !all.holds("Ready") && all.holds("ValidationSucceeded") && all.holds("NodeClassReady")
 }
 

@@ -128,7 +128,7 @@ func (d Doctor) RequireRights(ctx context.Context, groups []cloud.Group) error {
 func (d Doctor) RequireReads(ctx context.Context) error {
 	needed := d.neededToRead()
 	answers := inParallel(needed, func(r right) error { return d.tryRead(ctx, r) })
-	if denied := rights(lo.Filter(needed, func(_ right, i int) bool { return apierrors.IsForbidden(answers[i]) })); len(denied) > 0 {
+	if denied := lo.Filter(needed, func(_ right, i int) bool { return apierrors.IsForbidden(answers[i]) }); len(denied) > 0 {
 		return fmt.Errorf("the caller may not %s; the chart's rbac.planners grants all that it takes to read", denied)
 	}
 	unanswered, _ := lo.Find(answers, func(err error) bool { return err != nil && !apierrors.IsNotFound(err) })

@@ -219,7 +219,7 @@ func TestAnUnknownNameHoldsEveryRoll(t *testing.T) {
 		"ZONEROLLER_APPROVAL": "ROLLER_APPROVAL", "roller_dryrun": "ROLLER_DRY_RUN", "ROLLER_WINDOW": "ROLLER_WINDOWS",
 		"ROLLER_MAX_SRUGE": "ROLLER_MAX_SURGE", "ROLLER_ASGS": "ROLLER_ASG",
 		"ROLLER_APPROVAL_MODE": "ROLLER_APPROVAL", "ROLLER_HTTP_PORT": "ROLLER_HTTP_ADDR", "ROLLER_TEAM": "ROLLER_",
-		"zoneroller_maintenance": "ROLLER_", "\ufeffROLLER_APPROVAL": "ROLLER_APPROVAL", " ROLLER_APPROVAL": "ROLLER_APPROVAL",
+		"zoneroller_maintenance": "ROLLER_", "\ufeffROLLER_APPROVAL": "ROLLER_APPROVAL", " ROLLER_APPROVAL": "ROLLER_APPROVAL", //nolint:gocritic // the space is the slip
 		"ROLLER_PORT": "", "ROLLER_SERVICE_HOST": "", "ROLE_ARN": "", "ROLLERCOASTER": "", "POLLER_INTERVAL": "",
 	} {
 		s, _, err := Parse(vars{name: "s3cret"})

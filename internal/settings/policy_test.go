@@ -47,7 +47,7 @@ func TestOverrides(t *testing.T) {
 func TestAKeyThatIsNearlyAnOverrideIsBad(t *testing.T) {
 	s := mustParse(t, nil)
 	for key, meant := range map[string]string{
-		"Zoneroller/windows": "zoneroller/windows", "zoneroller:windows": "zoneroller/windows", " zoneroller/windows": "zoneroller/windows",
+		"Zoneroller/windows": "zoneroller/windows", "zoneroller:windows": "zoneroller/windows", " zoneroller/windows": "zoneroller/windows", //nolint:gocritic // the space is the slip
 		"ZoneRoller.io/Max_Surge": "zoneroller/max-surge", "zonroller/priority": "zoneroller/priority", "roller-windows": "zoneroller/windows",
 		"zoneroller-managed": "", "zoneroller": "", "zoneroller:owner": "", "windows": "", "controller/priority": "", "role": "",
 	} {

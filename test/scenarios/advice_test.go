@@ -42,11 +42,3 @@ func avoided(w *world.World, node string) bool {
 		return strings.HasPrefix(t.Key, "zoneroller/") && t.Effect == core.TaintEffectPreferNoSchedule
 	})
 }
-
-// expectOnlySteering is Clean under a halt, which keeps a soft taint on the node that it implicates.
-func expectOnlySteering(w *world.World, node string) {
-	w.Expect(avoided(w, node) && !nodeIsCordoned(w, node), "%s has the soft taint, and no cordon", node)
-	for _, leftover := range w.Leftovers() {
-		w.Expect(strings.HasPrefix(leftover, node), "nothing else is left behind, but %s", leftover)
-	}
-}

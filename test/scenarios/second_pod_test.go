@@ -19,11 +19,10 @@ const (
 var evictedFirst = world.Annotation(startFirst, "false")
 
 // single is one node with a one-replica Deployment, on default settings.
-func single(w *world.World, options ...world.Option) *world.Group {
-	g := zonalGroup(w, "general")
+func single(w *world.World, options ...world.Option) {
+	zonalGroup(w, "general")
 	w.Deployment("solo", 1, append(options, world.StartsIn(2*w.Beat))...)
 	w.Settle()
-	return g
 }
 
 var _ = add("single-replica-stays-up", embeddedOnly, func(w *world.World) {

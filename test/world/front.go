@@ -103,7 +103,7 @@ func (p *process) aws(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	w := p.world
-	w.stagger(fmt.Sprint(p.number, call.Values.Encode()))
+	w.stagger(fmt.Sprint(p.number, call.Encode()))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if p.alive.Err() != nil || r.Context().Err() != nil {

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"encoding/json"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -92,12 +93,20 @@ func (m model) runPool(raw custom) {
 	unstructured.RemoveNestedField(template, "spec", "requirements")
 	sum := fnv.New64()
 	_, _ = sum.Write(toJSON(template))
-	if hash := strconv.FormatUint(sum.Sum64(), 10); raw.GetAnnotations()[hashAnnotation] != hash {
+	if hash := strconv.FormatUint(sum.Sum64(), 10); raw.GetAnnotations()[hashAnnotation] != hash || m.validated(raw) < raw.GetGeneration() {
 		nodePools.Edit(m.world, raw, func(raw custom) {
-			merge(raw, `{"metadata": {"annotations": {%q: %q, %q: "v3"}}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`,
-				hashAnnotation, hash, hashAnnotation+"-version")
+			merge(raw, `{"metadata": {"annotations": {%q: %q, %q: "v3"}}, "status": {"conditions": [{"type": "Ready", "status": "True"},
+				{"type": "ValidationSucceeded", "status": "True", "observedGeneration": %d}]}}`,
+				hashAnnotation, hash, hashAnnotation+"-version", raw.GetGeneration())
 		})
 	}
+}
+
+// validated is the generation of the pool that Karpenter has last seen.
+func (model) validated(raw custom) int64 {
+	var pool poolView
+	lo.Must0(json.Unmarshal(toJSON(raw.Object), &pool))
+	return lo.FromPtr(apimeta.FindStatusCondition(pool.Status.Conditions, "ValidationSucceeded")).ObservedGeneration
 }
 
 func (m model) runClaim(c NodeClaim) {
