@@ -11,14 +11,21 @@ OFFLINE := AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:1 AW
 # These play thousands of rolls. The race detector would make that much slower, so it gets a sample.
 SWEEPS := TestEmbedded|TestCrash|TestSimulation
 
-.PHONY: help build image dist demo quick test race e2e lint terraform vuln verify soak fuzz bench bench-roll generate
+# kubectl's library brings Go's plugin loader, which makes the linker keep every method and triples the binary.
+LEAN := -tags kustomize_disable_go_plugin_support
+STAMP := -ldflags '-X zoneroller/internal/cli.version=$(VERSION)'
+
+.PHONY: help build install image dist demo quick test race e2e lint terraform vuln verify soak fuzz bench bench-roll generate
 
 build: ## bin/zoneroller
-	go build -ldflags '-X zoneroller/internal/cli.version=$(VERSION)' -o bin/zoneroller ./cmd/zoneroller
+	go build $(LEAN) $(STAMP) -o bin/zoneroller ./cmd/zoneroller
+
+install: ## the same, in Go's bin folder
+	go install $(LEAN) $(STAMP) ./cmd/zoneroller
 
 image: ## bin/image.tar, an OCI archive for amd64 and arm64, pushed if REPOSITORY is set; needs only Go
 	for arch in amd64 arm64; do \
-	  CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -gcflags=all=-dwarf=false \
+	  CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build $(LEAN) -trimpath -gcflags=all=-dwarf=false \
 	    -ldflags '-s -w -X zoneroller/internal/cli.version=$(RELEASE)' -o bin/linux-$$arch/zoneroller ./cmd/zoneroller || exit; \
 	done
 	go run -C deploy/image . -version $(RELEASE) -archive ../../bin/image.tar -repository '$(REPOSITORY)' \

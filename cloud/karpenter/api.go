@@ -133,7 +133,7 @@ func decodeClaim(raw *unstructured.Unstructured) *nodeClaim {
 // decode fills into, and returns its trimmed metadata. It never fails, since one odd object would stop an informer.
 func decode[T any](raw *unstructured.Unstructured, into *T) object {
 	trimmed := object{ObjectMeta: metav1.ObjectMeta{
-		Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(), Labels: raw.GetLabels(),
+		Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(), Generation: raw.GetGeneration(), Labels: raw.GetLabels(),
 		CreationTimestamp: raw.GetCreationTimestamp(), DeletionTimestamp: raw.GetDeletionTimestamp(),
 		Annotations: lo.PickBy(raw.GetAnnotations(), func(key, _ string) bool {
 			return slices.Contains(inheritedAnnotations, key) || strings.HasPrefix(key, ownPrefix)

@@ -7,6 +7,7 @@ snapshot:
 
 builds:
   - main: ./cmd/zoneroller
+    tags: [kustomize_disable_go_plugin_support]
     env: [CGO_ENABLED=0]
     targets: [linux_amd64_v1, linux_arm64_v8.0, darwin_arm64_v8.0, darwin_amd64_v1]
     flags: [-trimpath]

@@ -14,6 +14,7 @@ import (
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -117,14 +118,17 @@ func (s *Server) replace(k *kube.Kind, live, next kube.Object) {
 		s.commit(k, watch.Deleted, live, next)
 		return
 	}
-	if k.Group == apps.GroupName && !reflect.DeepEqual(spec(live), spec(next)) {
+	if (k.Group == apps.GroupName || k.Kind == "NodePool") && !reflect.DeepEqual(spec(live), spec(next)) {
 		next.SetGeneration(live.GetGeneration() + 1)
 	}
 	s.commit(k, watch.Modified, live, next)
 }
 
-func spec(typed kube.Object) any {
-	return reflect.ValueOf(typed).Elem().FieldByName("Spec").Interface()
+func spec(o kube.Object) any {
+	if custom, is := o.(*unstructured.Unstructured); is {
+		return custom.Object["spec"]
+	}
+	return reflect.ValueOf(o).Elem().FieldByName("Spec").Interface()
 }
 
 func (s *Server) delete(k *kube.Kind, live kube.Object) {

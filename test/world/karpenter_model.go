@@ -1,7 +1,6 @@
 package world
 
 import (
-	"encoding/json"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -104,9 +103,7 @@ func (m model) runPool(raw custom) {
 
 // validated is the generation of the pool that Karpenter has last seen.
 func (model) validated(raw custom) int64 {
-	var pool poolView
-	lo.Must0(json.Unmarshal(toJSON(raw.Object), &pool))
-	return lo.FromPtr(apimeta.FindStatusCondition(pool.Status.Conditions, "ValidationSucceeded")).ObservedGeneration
+	return lo.FromPtr(apimeta.FindStatusCondition(decodeAs[poolView](raw).Status.Conditions, "ValidationSucceeded")).ObservedGeneration
 }
 
 func (m model) runClaim(c NodeClaim) {
