@@ -74,9 +74,9 @@ func (l *Ledger) readChange(r Reading, live map[cloud.InstanceID]cloud.Units) Re
 	case -change <= gone.unfilled && !gone.newborn:
 		// It may as well be a reset beside a lost instance, so it repays what is borrowed first.
 		resize.Cause, resize.Size = Removal, min(max(own, scaledUp)-gone.unneeded, written)
-	case r.Desired == 0:
+	case r.Desired == 0 && l.Repaid < own:
 		resize.Size = 0
-	case written == own || r.Desired == own && scaledUp <= own:
+	case written == own || r.Desired == 0 || r.Desired == own && scaledUp <= own:
 		resize.Cause, resize.Size = Reset, own
 	case r.Demand > 0:
 		resize.Cause = Autoscaler

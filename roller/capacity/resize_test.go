@@ -91,3 +91,21 @@ func TestPodsMayShowAfterTheRiseThatTheyCaused(t *testing.T) {
 		m.fail(t, 1, "the rise is taken for an owner's")
 	}
 }
+
+func TestAResetThatADecrementTakesToZeroIsNoShutdown(t *testing.T) {
+	var ledger capacity.Ledger
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	observe := func(desired cloud.Units, live cloud.InstanceID) {
+		now = now.Add(lag)
+		ledger.Observe(capacity.Reading{
+			Scaling: cloud.Scaling{Max: 5, Desired: desired}, At: now, Lag: lag, Instances: []cloud.Instance{{ID: live, State: cloud.InService, Weight: 1}},
+		})
+	}
+	observe(1, "i-old")
+	ledger.Launched("i-new", 1, now)
+	ledger.AskTermination("i-old", 1, now)
+	ledger.Terminated("i-old", now)
+	if observe(0, "i-new"); ledger.Own() != 1 || ledger.Owed() != 1 {
+		t.Errorf("its own size is %d, and %d is owed", ledger.Own(), ledger.Owed())
+	}
+}

@@ -56,7 +56,8 @@ func (p *Pacer) Shut(pod *cluster.Pod) bool {
 	switch {
 	case budget == nil || budget.Status.DisruptionsAllowed > 0:
 		return false
-	case !pod.Ready && lo.FromPtr(budget.Spec.UnhealthyPodEvictionPolicy) == policyv1.AlwaysAllow:
+	case !pod.Ready && lo.FromPtr(budget.Spec.UnhealthyPodEvictionPolicy) == policyv1.AlwaysAllow,
+		!pod.Ready && budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy:
 		return false
 	}
 	use := p.use(pod)

@@ -58,3 +58,15 @@ func TestPodThatLandedJustBeforeTheCordonHasNotComeBack(t *testing.T) {
 		s.sends(time.Second, name)
 	}
 }
+
+func TestABudgetThatHasItsHealthyPodsIsOpenToOneThatIsDown(t *testing.T) {
+	s := newScene(t)
+	down := s.pod("web-a", "old", unready)
+	s.budget("web", 3, 1)
+	for healthy, shut := range map[int32]bool{1: true, 2: false} {
+		s.Budgets[0].Status.CurrentHealthy, s.Budgets[0].Status.DisruptionsAllowed = healthy, 0
+		if pacer, _ := s.pass(); pacer.Shut(down) != shut {
+			t.Errorf("with %d healthy pods of the 2 that it wants, shut is %t", healthy, !shut)
+		}
+	}
+}

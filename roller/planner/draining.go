@@ -66,6 +66,11 @@ func (s *step) timedOut() bool {
 		(!s.evictionInDoubt() || g.failure().Reason.Holds() || g.lasted(s.Progress, 2*g.settings.DrainTimeout))
 }
 
+// mayStillEvict reports whether a step that was given up has sent an eviction, which may count on any of the group's nodes.
+func (g *group) mayStillEvict() bool {
+	return slices.ContainsFunc(g.pass.steps(), func(s *step) bool { return s.source == g && s.Abandoned && s.evictionInDoubt() })
+}
+
 func (s *step) evictionInDoubt() bool {
 	return slices.ContainsFunc(s.Moves, func(m *journal.Move) bool { return m.Standing() && !m.HasLeft() })
 }

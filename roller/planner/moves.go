@@ -83,7 +83,7 @@ func (s *step) concludeMoves() {
 }
 
 func moved(move *journal.Move) watch.Moved {
-	return watch.Moved{Workload: move.Workload, Version: move.Version, At: move.Asked}
+	return watch.Moved{Workload: move.Workload, Member: move.Pod, Version: move.Version, At: move.Asked}
 }
 
 // concludeBack reports whether the successor has been Ready for long enough to be available.

@@ -43,11 +43,7 @@ func (g *group) returningSpares() bool {
 
 // returnSpares returns the spares that nothing will use, or keeps those that have turned out to be needed.
 func (g *group) returnSpares() {
-	if g.frozen() || g.journal.Roll == nil {
-		return
-	}
-	// An eviction that has been sent may count on a spare.
-	if slices.ContainsFunc(g.pass.steps(), func(s *step) bool { return s.source == g && s.Abandoned && s.evictionInDoubt() }) {
+	if g.frozen() || g.journal.Roll == nil || g.mayStillEvict() {
 		return
 	}
 	holdsOn := g.holdsOvershoot() || g.sharesSpares() || g.journal.Trial.In(journal.TrialLaunching)

@@ -75,11 +75,7 @@ func (g *group) givenUp() []*member {
 
 // takeBack moves the hurt pods of bad nodes to good ones, as far as those have room. All other pods stay.
 func (g *group) takeBack() {
-	if g.frozen() || g.journal.Roll == nil || !g.Selected {
-		return
-	}
-	// An eviction that has been sent may count on a bad node.
-	if slices.ContainsFunc(g.pass.steps(), func(s *step) bool { return s.source == g && s.Abandoned && s.evictionInDoubt() }) {
+	if g.frozen() || g.journal.Roll == nil || !g.Selected || g.mayStillEvict() {
 		return
 	}
 	for _, m := range g.members {

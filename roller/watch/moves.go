@@ -16,6 +16,8 @@ const pullLimit = 5 * time.Minute
 // Moved is a pod that has been evicted.
 type Moved struct {
 	Workload cluster.Workload
+	// Member is its name, if its successor has the same.
+	Member string
 	// Version is zero where it is not known.
 	Version cluster.Version
 	At      time.Time
@@ -39,9 +41,14 @@ func (w Watch) CannotPull(m Moved) bool {
 }
 
 // Excused reports whether a workload that is still short of Ready pods would be so without the move: the pods that
-// are down are not its successors, or it is as often down on the control. Nothing excuses a pod that is missing.
+// are down are not its successors, or it is as often down on the control. A pod without a node is
+// excused only where its name shows that it was not the one to be moved.
 func (w Watch) Excused(m Moved) bool {
 	successors := w.successors(m)
+	if slices.ContainsFunc(successors, func(pod *cluster.Pod) bool { return pod.Name == m.Member && pod.Ready }) &&
+		lo.EveryBy(successors, func(pod *cluster.Pod) bool { return pod.Ready || pod.Node == "" }) {
+		return true
+	}
 	if !slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), func(pod *cluster.Pod) bool { return !pod.Ready && pod.Node != "" }) {
 		return false
 	}
@@ -66,9 +73,14 @@ func (w Watch) BackAt(m Moved) time.Time {
 	return w.facts.Now
 }
 
-// Landed reports whether the workload has a Ready pod on a new revision.
+// Landed reports whether the workload has a Ready pod on a new revision. That may be another group's, as long as
+// this one is being tried by some pod too.
 func (w Watch) Landed(m Moved) bool {
-	return slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), func(pod *cluster.Pod) bool { return pod.Ready && w.facts.Census.place(pod.Node) == New })
+	serves := func(pod *cluster.Pod) bool {
+		return pod.Ready && pod.Movable() && w.facts.Census.place(pod.Node) == New
+	}
+	return slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), serves) &&
+		slices.ContainsFunc(w.facts.Nodes, func(node *cluster.Node) bool { return slices.ContainsFunc(node.Pods, serves) })
 }
 
 // LastStays keeps a workload's last pod on an old node, until another has lasted for the soak on a new revision.

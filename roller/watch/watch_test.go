@@ -76,7 +76,7 @@ func (m moment) facts() Facts {
 		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{ready}}}
 	})})
 	place := func(node types.NodeName) Place {
-		return lo.If(!state.Node(node).Ready, Away).ElseIf(node == "new", New).Else(Outdated)
+		return lo.If(node == "" || !state.Node(node).Ready, Away).ElseIf(node == "new", New).Else(Outdated)
 	}
 	return Facts{
 		Now: at(m.minute), Patience: patience, Leaving: state.Node("old").Pods,
@@ -214,10 +214,12 @@ func TestWhatBecameOfAMove(t *testing.T) {
 		"its pull has just failed":    {after(4, oldPod(), newPod(starting, pulling)), verdict{}},
 		"its pull keeps failing":      {after(8, oldPod(), newPod(starting, pulling)), verdict{cannotPull: true}},
 		"another pod is down":         {after(20, oldPod(fell(9)), oldPod(), oldPod(), newPod()), verdict{landed: true, excused: true}},
+		"another member has no node":  {after(20, newPod(), pod("", at(4), []podOption{starting})), verdict{landed: true, excused: true}},
+		"it has no node itself":       {after(20, pod("", at(4), []podOption{starting}), oldPod()), verdict{}},
 		"a rollout has failed":        {after(20, oldPod(), newPod(starting, redeployed)), verdict{excused: true}},
 		"it is down on old nodes too": {after(20, oldPod(fell(9)), newPod(starting)), verdict{excused: true}},
 	} {
-		w, m := follow(c.moment), Moved{Workload: shop, Version: 1, At: at(2.9)}
+		w, m := follow(c.moment), Moved{Workload: shop, Member: "shop-0", Version: 1, At: at(2.9)}
 		if got := (verdict{w.Landed(m), w.CannotPull(m), w.Excused(m)}); got != c.want {
 			t.Errorf("%s: %+v", name, got)
 		}

@@ -28,7 +28,7 @@ func (r *roll) failsLate(l workload) {
 	r.cures = append(r.cures, func([]groupStatus) (bool, string) {
 		dead, found := lo.Find(g.Live(), func(i *account.Instance) bool {
 			failed := func(p *core.Pod) bool {
-				return appOf(p) == l.app && p.Status.Phase == core.PodRunning && !kube.Ready(p)
+				return p.Status.Phase == core.PodRunning && !kube.Ready(p)
 			}
 			return slices.Contains(r.failedNodes(g), i) && slices.ContainsFunc(r.podsOn(i.Node), r.pinned) ||
 				i.Outdated() && !i.Founding && !r.Logged("rolling asg/"+g.Name) && slices.ContainsFunc(r.podsOn(i.Node), failed)

@@ -59,7 +59,7 @@ func TestSimulation(t *testing.T) {
 		t.Errorf("%d seeds failed; to see a transcript: go test -C test/simulation -run Simulation -seed N", len(total.Failures))
 	}
 	if total.tooLenient() {
-		t.Errorf("%d of %d rolls needed a pardon, which is more than 1 in 100", total.Pardoned, total.rolls())
+		t.Errorf("%d of %d rolls needed a pardon, which is more than 1 in 200", total.Pardoned, total.rolls())
 	}
 }
 
