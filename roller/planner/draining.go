@@ -228,11 +228,11 @@ func shuttingDown(pod *cluster.Pod) reason.Reason {
 // successorsPlaced lifts the cordon when the scheduler cannot place a successor after all, since the old node
 // is the one place known to suit it. The step then proves its drain again, and launches more if that helps.
 func (s *step) successorsPlaced() outcome {
-	g, pod := s.group, s.strandedSuccessor()
+	g, pod := s.group, cmp.Or(s.strandedSuccessor(), s.strandedSince())
 	if pod == nil {
 		return outcome{}
 	}
-	why := reason.NoDestination.Because("the scheduler finds no node for pod %s, which left %s", pod.Key(), s).Fix("see the pod's events")
+	why := reason.NoDestination.Because("the scheduler finds no node for pod %s, which may need %s", pod.Key(), s).Fix("see the pod's events")
 	long := g.lag()
 	if _, refusal := g.pass.placement().Try(s.drain()); refusal != nil {
 		long /= 8
@@ -258,4 +258,15 @@ func (s *step) strandedSuccessor() *cluster.Pod {
 		}
 	}
 	return nil
+}
+
+// strandedSince returns a pod that has lost its node while this one was kept, and whose volume no other node can reach.
+func (s *step) strandedSince() *cluster.Pod {
+	if s.Phase != journal.Watching || s.Purpose != journal.Replace || s.old == nil {
+		return nil
+	}
+	pod, _ := lo.Find(s.old.wantedBy(), func(pod *cluster.Pod) bool {
+		return pod.Unschedulable && len(pod.Claims) > 0 && pod.CreationTimestamp.After(s.Since) && s.old.strands([]*cluster.Pod{pod}).Holds()
+	})
+	return pod
 }

@@ -260,3 +260,18 @@ var _ = add("downtime-by-the-pods-own-times", embeddedOnly, func(w *world.World)
 	down, found := lo.Find(shown.Entries, func(e history.Entry) bool { return e.Event == history.WorkloadDown })
 	w.Expect(found && down.Took() > 20*time.Second && down.Took() < time.Minute, "the pod was down for about 30 s, not %s", down.Took())
 })
+
+// The kept node is then the only one that the volume can reach.
+var _ = add("replacement-lost-in-the-soak", embeddedOnly, func(w *world.World) {
+	g := small(w)
+	w.Begin()
+	awaitCanary(w)
+	lost := g.Current()[0]
+	w.Sleep(time.Minute)
+	w.AWS.NoCapacity[lost.Zone] = true
+	w.Lose(lost)
+	w.Await("the database has lost a member", func() bool { return !w.Healthy() })
+	w.Await("it is back on the old node", w.Healthy)
+	w.AWS.NoCapacity[lost.Zone] = false
+	w.Finish()
+})

@@ -32,7 +32,6 @@ type orders struct {
 	ordered           time.Time
 	approved, aborted bool
 	retargeted        bool
-	soaked            bool
 }
 
 type gate struct {

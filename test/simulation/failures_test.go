@@ -65,7 +65,7 @@ func (r *roll) failsLate(l workload) {
 		r.OnEviction(func(p *core.Pod) {
 			others := lo.Reject(r.Pods(l.app), func(other *core.Pod, _ int) bool { return other.UID == p.UID || other.DeletionTimestamp != nil })
 			last := appOf(p) == l.app && kube.Ready(p) && !g.Runs(bad)(p) && len(others) > 0 && lo.EveryBy(others, g.Runs(bad))
-			r.Expect(!last || g.target() != bad || up+time.Second+r.WatchLag >= r.soak, "%s keeps its last pod on a good node, which %s was", l.app, p.Name)
+			r.Expect(!last || g.target() != bad || !r.Logged("rolling asg/"+g.Name) || up+time.Second+r.WatchLag >= r.soak, "%s keeps its last pod on a good node, which %s was", l.app, p.Name)
 		})
 	})
 }
@@ -120,24 +120,33 @@ func (r *roll) watchHalts() {
 	})
 }
 
-// watchSoak requires the first node whose pod has moved to the new version to stay for the soak.
+// watchSoak requires each node whose pod has moved to the new version to stay until that version has run pods for the soak.
 func (r *roll) watchSoak() {
+	tried := map[*group]time.Time{}
+	runsOnNew := func(p *core.Pod) *group {
+		if to := r.AWS.Instance(p.Spec.NodeName); to != nil && !to.Outdated() && kube.Workload(p) && kube.Ready(p) {
+			return r.groupOf(to)
+		}
+		return nil
+	}
+	r.Control(func(*alarm.Clock) {
+		for _, p := range kube.Pods.List(r) {
+			if g := runsOnNew(p); g != nil && tried[g].IsZero() {
+				tried[g] = time.Now()
+			}
+		}
+	})
 	r.OnTermination(func(i *account.Instance, by account.Actor) {
 		g := r.groupOf(i)
-		if by != account.Caller || !i.Founding || !i.Outdated() || r.retargeted || g.soaked || r.Logged("returning the spare node "+i.Node) {
+		if by != account.Caller || !i.Founding || !i.Outdated() || r.retargeted || r.Logged("returning the spare node "+i.Node) {
 			return
 		}
-		for _, p := range kube.Pods.Where(r, kube.Ready) {
-			to, moved := r.AWS.Instance(p.Spec.NodeName), r.MovedAt(p)
+		for _, p := range kube.Pods.Where(r, func(p *core.Pod) bool { return runsOnNew(p) == g && kube.Owner(p).Kind != "Job" }) {
 			served := slices.ContainsFunc(r.Moves, func(m world.Move) bool {
 				startedFirst := m.Pod.Annotations["zoneroller/released"] != "" && appOf(m.Pod) == appOf(p)
-				return (m.At.Equal(moved) || startedFirst) && m.Pod.Spec.NodeName == i.Node && r.knownReady(m)
+				return (m.At.Equal(r.MovedAt(p)) || startedFirst) && m.Pod.Spec.NodeName == i.Node && r.knownReady(m)
 			})
-			if served && kube.Owner(p).Kind != "Job" && to != nil && to.Group == i.Group && !to.Outdated() {
-				g.soaked = true
-				began := lo.Earliest(r.Moves[0].At, p.CreationTimestamp.Time)
-				r.Expect(time.Since(began) >= r.soak, "the canary %s stays for the soak", i.Node)
-			}
+			r.Expect(!served || time.Since(tried[g])+time.Second >= r.soak, "the canary %s stays for the soak", i.Node)
 		}
 	})
 }
