@@ -15,7 +15,7 @@ SWEEPS := TestEmbedded|TestCrash|TestSimulation
 LEAN := -tags kustomize_disable_go_plugin_support
 STAMP := -ldflags '-X zoneroller/internal/cli.version=$(VERSION)'
 
-.PHONY: help build install image dist demo quick test race e2e lint terraform vuln verify soak fuzz bench bench-roll generate
+.PHONY: help build install image dist demo quick raced test race e2e lint terraform vuln verify soak fuzz bench bench-roll generate
 
 build: ## bin/zoneroller
 	go build $(LEAN) $(STAMP) -o bin/zoneroller ./cmd/zoneroller
@@ -50,9 +50,11 @@ quick: ## unit tests and the transcripts, for use while editing; needs only Go
 	$(OFFLINE) go test $$(go list ./... | grep -Ev '/test/(scenarios|simulation)$$')
 	$(OFFLINE) go test -run TestTranscripts ./test/scenarios
 
-test: ## unit tests, transcripts and 20 random rolls with the race detector, then all scenarios, the crash test and 200 more rolls; needs only Go
+raced:
 	$(OFFLINE) go test -race -timeout 20m -skip '$(SWEEPS)' ./...
 	$(OFFLINE) go test -race -timeout 20m -run TestSimulation ./test/simulation -from 201 -rolls 20
+
+test: raced ## unit tests, transcripts and 20 random rolls with the race detector, then all scenarios, the crash test and 200 more rolls; needs only Go
 	$(OFFLINE) go test -timeout 20m -run '$(SWEEPS)' ./test/scenarios ./test/simulation
 
 race: ## every embedded scenario with the race detector

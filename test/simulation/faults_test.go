@@ -3,6 +3,7 @@ package simulation
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -146,8 +147,10 @@ func (r *roll) cast(fate world.Fate, percent int, hits func(world.Request) bool)
 }
 
 func (r *roll) fate(q world.Request) world.Fate {
+	// Events throw no dice, since client-go retries them at times that no seed decides.
+	event := strings.HasSuffix(q.Action, " events")
 	for _, s := range r.spells {
-		if q.Replica != nil && time.Now().Before(s.until) && s.hits(q) && r.luck.chance(s.percent) {
+		if q.Replica != nil && time.Now().Before(s.until) && s.hits(q) && (event || r.luck.chance(s.percent)) {
 			return s.fate
 		}
 	}

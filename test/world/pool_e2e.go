@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/test/controlplane"
@@ -100,6 +101,11 @@ var wipeOnly = map[*kube.Kind]string{
 
 // wipe deletes what earlier scenarios left, and reports whether there was nothing.
 func (r *remote) wipe(ctx context.Context) (empty bool, err error) {
+	// The history has no label, and would hand an earlier scenario's halt to this one.
+	err = r.clients[kube.ConfigMaps.Kind].Delete().Namespace(RollerNamespace).Resource("configmaps").Name("zoneroller-history").Do(ctx).Error()
+	if !apierrors.IsNotFound(err) {
+		return false, err
+	}
 	empty = true
 	for _, k := range kube.Builtin {
 		if k == kube.Namespaces.Kind {
