@@ -5,6 +5,9 @@ CONDA   := micromamba create --quiet --yes --channel conda-forge --prefix
 
 export PATH := $(TOOLS)/cluster/bin:$(TOOLS)/lint/bin:$(TOOLS)/release/bin:$(TOOLS)/prometheus/usr/bin:$(PATH)
 
+# The linter's cache remembers files by their paths, so no two checkouts may share one.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
+
 # No test may reach AWS. The scenarios replace these with the modelled account's address.
 OFFLINE := AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:1 AWS_ENDPOINT_URL_STS=http://127.0.0.1:1
 
