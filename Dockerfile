@@ -18,7 +18,7 @@ ARG TARGETARCH
 ARG VERSION
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -tags kustomize_disable_go_plugin_support -trimpath -gcflags=all=-dwarf=false -ldflags "-s -w -X zoneroller/internal/cli.version=$VERSION" -o /zoneroller ./cmd/zoneroller
+    go build -tags kustomize_disable_go_plugin_support -trimpath -gcflags=all=-dwarf=false -ldflags "-s -w -X zoneroller/cmd/cli.version=$VERSION" -o /zoneroller ./cmd/zoneroller
 
 # The binary is static and embeds its time zones. It needs only the certificate authorities.
 FROM scratch

@@ -16,7 +16,7 @@ SWEEPS := TestEmbedded|TestCrash|TestSimulation
 
 # kubectl's library brings Go's plugin loader, which makes the linker keep every method and triples the binary.
 LEAN := -tags kustomize_disable_go_plugin_support
-STAMP := -ldflags '-X zoneroller/internal/cli.version=$(VERSION)'
+STAMP := -ldflags '-X zoneroller/cmd/cli.version=$(VERSION)'
 
 .PHONY: help build install image dist demo quick raced test race e2e lint terraform vuln verify soak fuzz bench bench-roll generate
 
@@ -29,7 +29,7 @@ install: ## the same, in Go's bin folder
 image: ## bin/image.tar, an OCI archive for amd64 and arm64, pushed if REPOSITORY is set; needs only Go
 	for arch in amd64 arm64; do \
 	  CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build $(LEAN) -trimpath -gcflags=all=-dwarf=false \
-	    -ldflags '-s -w -X zoneroller/internal/cli.version=$(RELEASE)' -o bin/linux-$$arch/zoneroller ./cmd/zoneroller || exit; \
+	    -ldflags '-s -w -X zoneroller/cmd/cli.version=$(RELEASE)' -o bin/linux-$$arch/zoneroller ./cmd/zoneroller || exit; \
 	done
 	go run -C deploy/image . -version $(RELEASE) -archive ../../bin/image.tar -repository '$(REPOSITORY)' \
 	  ../../bin/linux-amd64/zoneroller ../../bin/linux-arm64/zoneroller
@@ -99,7 +99,7 @@ bench-roll: ## whole rolls on virtual time, against their floor; NODES=300 for a
 	$(OFFLINE) go test -C test/pace -timeout 2h -nodes $(NODES)
 
 generate: $(TOOLS)/cluster ## the docs' tables of settings, operators and metrics, and the plain manifests
-	go run ./internal/docgen
+	go run ./cmd/docgen
 	deploy/generate.sh
 
 $(TOOLS)/cluster:

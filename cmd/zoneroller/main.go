@@ -10,7 +10,7 @@ import (
 
 	"github.com/caarlos0/env/v11"
 
-	"zoneroller/internal/cli"
+	"zoneroller/cmd/cli"
 )
 
 func main() {

@@ -13,7 +13,7 @@ builds:
     flags: [-trimpath]
     # The linker drops debug data, so the compiler need not spend time on it.
     gcflags: [all=-dwarf=false]
-    ldflags: ["-s -w -X zoneroller/internal/cli.version={{ .Version }}"]
+    ldflags: ["-s -w -X zoneroller/cmd/cli.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"zoneroller/internal/cli"
+	"zoneroller/cmd/cli"
 	"zoneroller/test/world"
 )
 

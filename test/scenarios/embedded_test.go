@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"zoneroller/internal/cli"
+	"zoneroller/cmd/cli"
 	"zoneroller/test/world"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/diff"
 
-	"zoneroller/internal/cli"
+	"zoneroller/cmd/cli"
 	"zoneroller/test/world"
 )
 

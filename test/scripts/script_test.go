@@ -12,7 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/samber/lo"
 
-	"zoneroller/internal/cli"
+	"zoneroller/cmd/cli"
 	"zoneroller/test/world"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
 
-	"zoneroller/internal/cli"
+	"zoneroller/cmd/cli"
 	"zoneroller/test/account"
 	"zoneroller/test/world"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"k8s.io/client-go/rest"
 
-	"zoneroller/internal/cli"
+	"zoneroller/cmd/cli"
 )
 
 var commands = []string{"plan", "roll", "wait", "history", "status", "pause", "resume", "abort", "approve", "replace", "remove", "cleanup", "doctor", "version"}

@@ -14,7 +14,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/cloud/asg"
 	"zoneroller/cloud/karpenter"
-	"zoneroller/internal/doctor"
+	"zoneroller/cmd/doctor"
 	"zoneroller/internal/status"
 )
 

@@ -18,7 +18,7 @@ func TestPagesAreCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 		if !bytes.Equal(got, want) {
-			t.Errorf("%s is stale: run `go run ./internal/docgen`", name)
+			t.Errorf("%s is stale: run `go run ./cmd/docgen`", name)
 		}
 	}
 }

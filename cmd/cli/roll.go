@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"zoneroller/cloud"
-	"zoneroller/internal/doctor"
+	"zoneroller/cmd/doctor"
 	"zoneroller/internal/history"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/reason"

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"zoneroller/cloud"
-	"zoneroller/internal/doctor"
+	"zoneroller/cmd/doctor"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
 )

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
-	"zoneroller/internal/doctor"
+	"zoneroller/cmd/doctor"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
