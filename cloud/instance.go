@@ -1,6 +1,8 @@
 package cloud
 
 import (
+	"time"
+
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
 )
@@ -42,6 +44,10 @@ type Instance struct {
 	Restore string
 	// Drift says how it differs from the group's revision, and is empty when it does not.
 	Drift string
+	// Event is the earliest that AWS has scheduled for it. It is zero without one.
+	Event Event
+	// Born and Expires bound its life, where its group limits that. Both are zero otherwise.
+	Born, Expires time.Time
 	// Protected means from scale-in.
 	Protected bool
 	// LaunchMarked is true while it carries the annotations of its Launch.
@@ -50,6 +56,13 @@ type Instance struct {
 	Failure string
 	// FailureCode goes with Failure: reason.NoCapacity or reason.LaunchFailed.
 	FailureCode reason.Code
+}
+
+// Event is a stop, a retirement or a reboot that AWS has scheduled.
+type Event struct {
+	// Code is AWS's, such as "instance-retirement".
+	Code string
+	At   time.Time
 }
 
 // Live reports whether the instance counts toward desired capacity.

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"zoneroller/internal/stored"
 	"zoneroller/roller/journal"
 	"zoneroller/test/controlplane"
 )
@@ -43,7 +44,7 @@ func TestLifeOfARelease(t *testing.T) {
 	roller := kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps(namespace)
 
 	own := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Name: journal.Name("asg/general"), Labels: map[string]string{journal.RecordLabel: "journal"},
+		Name: journal.Name("asg/general"), Labels: map[string]string{stored.Label: "journal"},
 	}}
 	foreign := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "aws-auth"}}
 	update := func(object *corev1.ConfigMap) error {

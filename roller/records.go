@@ -16,6 +16,7 @@ import (
 	"zoneroller/drain"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/orders"
+	"zoneroller/internal/stored"
 	"zoneroller/roller/journal"
 )
 
@@ -27,7 +28,7 @@ func (r *Roller) watchRecords(ctx context.Context) error {
 	r.orders.touched.Store(true)
 
 	factory := informers.NewSharedInformerFactoryWithOptions(r.Kube, 0, informers.WithNamespace(namespace),
-		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = journal.RecordLabel }))
+		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = stored.Label }))
 	configMaps := factory.Core().V1().ConfigMaps()
 	_, err := configMaps.Informer().AddEventHandler(cache.FilteringResourceEventHandler{
 		FilterFunc: func(object any) bool {

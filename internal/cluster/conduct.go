@@ -8,7 +8,7 @@ import (
 )
 
 // podAnnotations are those that the cache keeps.
-var podAnnotations = []string{SafeToEvict, SafeToEvictVolumes, DoNotDisrupt, StartFirst, argoSyncOptions, argoCompareOptions}
+var podAnnotations = []string{SafeToEvict, SafeToEvictVolumes, DoNotDisrupt, StartFirst, Windows, HoldUntil, argoSyncOptions, argoCompareOptions}
 
 // running is false for a pod that has yet to start, or has a container that is down.
 func running(pod *corev1.Pod) bool {

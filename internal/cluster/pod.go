@@ -18,6 +18,9 @@ const (
 	SafeToEvictVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	DoNotDisrupt       = "karpenter.sh/do-not-disrupt"
 	StartFirst         = "zoneroller/start-first"
+	// Windows and HoldUntil may be on a namespace too.
+	Windows   = "zoneroller/windows"
+	HoldUntil = "zoneroller/hold-until"
 )
 
 // Pod is what a roll needs of a pod, at a fraction of its size. It is shared, so never change it.

@@ -30,6 +30,8 @@ const (
 	// WorkloadDown is a time without a Ready pod, and MemberShort one with a stateful member missing.
 	WorkloadDown Event = "WorkloadDown"
 	MemberShort  Event = "MemberShort"
+	// WorkloadMoved is a workload's first eviction in a roll.
+	WorkloadMoved Event = "WorkloadMoved"
 	// Discarded is data that ended with a pod or a node. Its message names the rule or the consent.
 	Discarded Event = "Discarded"
 	Ordered   Event = "Ordered"

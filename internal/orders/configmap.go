@@ -20,7 +20,6 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"zoneroller/internal/stored"
-	"zoneroller/roller/journal"
 )
 
 // Name is that of the ConfigMap.
@@ -155,7 +154,7 @@ func store(ctx context.Context, client typedcorev1.ConfigMapInterface, object *c
 	if err != nil {
 		return err
 	}
-	metav1.SetMetaDataLabel(&object.ObjectMeta, journal.RecordLabel, dataKey)
+	metav1.SetMetaDataLabel(&object.ObjectMeta, stored.Label, dataKey)
 	object.Data = map[string]string{dataKey: text}
 	if object.ResourceVersion == "" {
 		_, err = client.Create(ctx, object, metav1.CreateOptions{})

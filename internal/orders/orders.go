@@ -32,6 +32,10 @@ type Orders struct {
 	Groups map[cloud.GroupID]Order `json:"groups,omitempty"`
 	// Replace holds single nodes by UID, so that a successor of the same name is left alone.
 	Replace map[types.UID]types.NodeName `json:"replace,omitempty"`
+	// Deadlines say by when those nodes have to go.
+	Deadlines map[types.UID]time.Time `json:"deadlines,omitempty"`
+	// Allow holds the nodes with which anything may end.
+	Allow map[types.UID]Allowance `json:"allow,omitempty"`
 	// Remove holds the nodes that go without a replacement.
 	Remove map[types.UID]types.NodeName `json:"remove,omitempty"`
 	// ApprovedNodes may be replaced although their group's revision is not approved.
@@ -44,6 +48,13 @@ type Orders struct {
 
 	// Unknown lists the stored fields that this release does not understand. Give keeps them.
 	Unknown []string `json:"-"`
+}
+
+// Allowance is consent to all that would end with one node.
+type Allowance struct {
+	Node   types.NodeName `json:"node"`
+	By     string         `json:"by"`
+	Reason string         `json:"reason"`
 }
 
 // LogLimit is how many orders the log keeps.
@@ -78,6 +89,10 @@ type Order struct {
 	Approved cloud.Revision `json:"approved,omitempty"`
 	// ReplaceThrough makes every node that was created by then outdated.
 	ReplaceThrough time.Time `json:"replaceThrough,omitzero"`
+	// Deadline is when the nodes that ReplaceThrough or ReplaceWith makes outdated have to be gone.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Handover lets a move lower the group's minimum size. That is put back if the move halts or is cancelled.
+	Handover bool `json:"handover,omitempty"`
 	// ReplaceWith makes every node outdated, and names the group that takes their pods.
 	ReplaceWith cloud.GroupID `json:"replaceWith,omitempty"`
 	// CreatedBy confines ReplaceWith to a group that had been created by then, and spares a later one of the same name.

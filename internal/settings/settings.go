@@ -48,6 +48,7 @@ type Settings struct {
 	EvictsJobs bool
 
 	MaxNodeAge        time.Duration `env:"ROLLER_MAX_NODE_AGE" envDefault:"0s" topic:"When to roll" help:"Nodes older than this, such as '30d', are outdated. '0s' is off. An age under an hour is taken for a slip, and replaces nothing."`
+	MaxHold           time.Duration `env:"ROLLER_MAX_HOLD" envDefault:"7d" help:"How long the windows and holds of pods and namespaces can keep a node, from when it became outdated."`
 	Approval          Approval      `env:"ROLLER_APPROVAL" envDefault:"auto" help:"With 'manual', each new revision waits for 'zoneroller approve'."`
 	Windows           window.Set    `env:"ROLLER_WINDOWS" envDefault:"always" help:"[Windows](#windows) in which a step may start. A drain under way finishes."`
 	Soak              time.Duration `env:"ROLLER_SOAK" envDefault:"5m" help:"How long the first moved pods have to last on a new revision, before their old node ends and the others go."`

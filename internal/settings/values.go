@@ -28,6 +28,9 @@ func (s Surge) Of(size int) int {
 	return max(1, s.amount)
 }
 
+// None reports whether nothing may be borrowed, so that a node goes before its replacement comes.
+func (s Surge) None() bool { return s.amount == 0 }
+
 func (s Surge) String() string {
 	return strconv.Itoa(s.amount) + lo.Ternary(s.percent, "%", "")
 }

@@ -63,6 +63,8 @@ type Group struct {
 	Changes string `json:"changes,omitempty"`
 	// Estimate is only in a plan.
 	Estimate Estimate `json:"estimate,omitzero"`
+	// Deadline is the nearest of its nodes'.
+	Deadline Deadline `json:"deadline,omitzero"`
 	// Answered is the latest Orders.Asked that the service saw before it began the read behind this status.
 	Answered int `json:"answered,omitempty"`
 	// Owes is true while a step is in flight, or anything is borrowed or changed.
@@ -139,6 +141,8 @@ type Node struct {
 	State  NodeState     `json:"state"`
 	Since  time.Time     `json:"since,omitzero"`
 	Reason reason.Reason `json:"reason,omitzero"`
+	// Deadline is when it has to be gone, if there is such a time.
+	Deadline time.Time `json:"deadline,omitzero"`
 	// Blockers are all that block the node. Reason is the first. Only a plan has them.
 	Blockers []Finding `json:"blockers,omitempty"`
 	Forecast

@@ -17,6 +17,9 @@ type Version int
 // VersionKey holds the version in a ConfigMap whose document has no place for it.
 const VersionKey = "version"
 
+// Label is on every ConfigMap that holds a stored format.
+const Label = "zoneroller/record"
+
 // ErrTooNew marks what a later release has stored. It is neither used nor overwritten.
 var ErrTooNew = errors.New("written by a newer release of zoneroller")
 

@@ -14,13 +14,11 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/status"
+	"zoneroller/internal/stored"
 )
 
-// RecordLabel is on every ConfigMap of the roller's, and Selector finds the journals among them.
-const (
-	RecordLabel = "zoneroller/record"
-	Selector    = RecordLabel + "=" + journalKey
-)
+// Selector finds the journals among the roller's ConfigMaps.
+const Selector = stored.Label + "=" + journalKey
 
 const (
 	groupAnnotation  = "zoneroller/group"
@@ -66,7 +64,7 @@ func EntryOf(object *corev1.ConfigMap) Entry {
 
 func fill(object *corev1.ConfigMap, j *Journal, shown status.Group) {
 	object.Name, shown.Version = Name(shown.ID), status.Version
-	metav1.SetMetaDataLabel(&object.ObjectMeta, RecordLabel, journalKey)
+	metav1.SetMetaDataLabel(&object.ObjectMeta, stored.Label, journalKey)
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, groupAnnotation, string(shown.ID))
 	object.Data = map[string]string{journalKey: string(j.Encode()), statusKey: string(lo.Must(json.Marshal(shown)))}
 }
