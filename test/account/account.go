@@ -22,6 +22,9 @@ const (
 	Caller      Actor = "the roller"
 	ScaleIn     Actor = "scale-in"
 	AZRebalance Actor = "AZRebalance"
+	Maintenance Actor = "a scheduled event"
+	Lifetime    Actor = "MaxInstanceLifetime"
+	EKS         Actor = "the deletion of its node group"
 	Outsider    Actor = "an outsider"
 )
 

@@ -48,7 +48,7 @@ func (g *Group) xml() string {
 		boolean("NewInstancesProtectedFromScaleIn", g.ProtectNew) +
 		lo.Ternary(g.WarmPool, tag("WarmPoolConfiguration", text("PoolState", "Stopped"))+integer("WarmPoolSize", len(g.warm)), "") +
 		lo.Ternary(g.Balanced, tag("TargetGroupARNs", text("member", g.account.arn("elasticloadbalancing", "targetgroup/"+g.Name+"/0"))), "") +
-		stamp("CreatedTime", g.created) +
+		stamp("CreatedTime", g.Created) + lo.Ternary(g.MaxLifetime > 0, integer("MaxInstanceLifetime", int(g.MaxLifetime.Seconds())), "") +
 		tag("AvailabilityZones", each("member", g.Zones, html.EscapeString)) + text("VPCZoneIdentifier", strings.Join(subnets, ",")) +
 		tag("Instances", each("member", g.Instances, (*Instance).xml)) +
 		tag("Tags", each("member", slices.Sorted(maps.Keys(g.Tags)), func(key string) string { return text("Key", key) + text("Value", g.Tags[key]) })) +

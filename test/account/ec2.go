@@ -18,6 +18,8 @@ func (a *Account) ec2(c Call) (string, *Error) {
 		return a.describeVersions(c)
 	case "DescribeInstances":
 		return a.describeInstances(c)
+	case "DescribeInstanceStatus":
+		return a.describeStatus(c)
 	case "DescribeSubnets":
 		return a.describeSubnets(c), nil
 	case "DescribeInstanceTypes":

@@ -93,7 +93,9 @@ type Instance struct {
 	Unhealthy bool
 	// Founding instances came with the group, and need no time to boot.
 	Founding bool
-	Born     time.Time
+	// Born is its launch time. Setting it back makes the instance older.
+	Born   time.Time
+	Events []*Event
 
 	override Override
 	template *Template
@@ -158,6 +160,11 @@ type Group struct {
 	NodeGroupStatus, StackStatus string
 	// ResourceStatus is what CloudFormation says of the group itself, unless that is the same as of its stack.
 	ResourceStatus string
+	// SizeLag is how long EKS takes to show a managed group's sizes, once they have changed.
+	SizeLag time.Duration
+	// MaxLifetime, unless zero, is the age at which it terminates an instance that is not protected. AWS wants a day or more.
+	MaxLifetime time.Duration
+	Created     time.Time
 	// Balanced groups have a target group attached.
 	Balanced bool
 	// Refresh is the status of the latest instance refresh, if there was one.
@@ -167,7 +174,8 @@ type Group struct {
 	Instances []*Instance
 
 	account    *Account
-	created    time.Time
+	stored     Sizes     // by EKS
+	forced     time.Time // when EKS ends its nodes, once it is being deleted
 	turn       int
 	warm       []int      // the versions of the instances in the warm pool
 	activities []activity // oldest first
@@ -178,7 +186,7 @@ type Group struct {
 func (a *Account) AddGroup(name string, zones []string) *Group {
 	g := &Group{
 		Name: name, Zones: zones, Max: 2, Template: NewTemplate(name), Version: "$Latest",
-		Suspended: map[string]bool{}, Tags: map[string]string{"team": "platform"}, account: a, created: time.Now(),
+		Suspended: map[string]bool{}, Tags: map[string]string{"team": "platform"}, account: a, Created: time.Now(),
 	}
 	a.Groups = append(a.Groups, g)
 	return g

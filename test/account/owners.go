@@ -10,11 +10,6 @@ import (
 	"github.com/samber/lo"
 )
 
-// Manage makes the group that of an EKS managed node group.
-func (g *Group) Manage(nodeGroup string) {
-	g.Tags["eks:cluster-name"], g.Tags["eks:nodegroup-name"], g.NodeGroupStatus = Cluster, nodeGroup, "ACTIVE"
-}
-
 // InStack makes the group a resource of a CloudFormation stack, as eksctl does.
 func (g *Group) InStack(name string) {
 	g.Tags["aws:cloudformation:stack-name"] = name
@@ -35,16 +30,6 @@ func ParseRequest(r *http.Request, body []byte) (Call, error) {
 		return Call{"GetManagedResource", url.Values{"Version": {zonalShiftVersion}, "arn": {strings.Join(parts[1:], "/")}}}, nil
 	}
 	return Call{r.Method + " " + r.URL.Path, url.Values{}}, nil
-}
-
-func (a *Account) describeNodeGroup(c Call) (string, *Error) {
-	g, found := lo.Find(a.Groups, func(g *Group) bool {
-		return g.Tags["eks:cluster-name"] == c.Get("cluster") && g.Tags["eks:nodegroup-name"] == c.Get("nodegroup")
-	})
-	if !found {
-		return "", &Error{"ResourceNotFoundException", "No node group found for name: " + c.Get("nodegroup")}
-	}
-	return toJSON(map[string]map[string]string{"nodegroup": {"nodegroupName": c.Get("nodegroup"), "status": g.NodeGroupStatus}}), nil
 }
 
 func (a *Account) describeStack(c Call) (string, *Error) {

@@ -26,8 +26,11 @@ type description struct {
 
 // Advance is one pass of the Auto Scaling service's own control loop.
 func (a *Account) Advance(clock *alarm.Clock) {
+	a.manageNodeGroups(clock)
+	defer a.dropDeleted()
 	for _, g := range a.Groups {
 		g.age(clock)
+		g.expire(clock)
 		g.replace(clock)
 		g.scaleOut(clock)
 		g.scaleIn(clock)
@@ -107,7 +110,7 @@ func (g *Group) scaleOut(clock *alarm.Clock) {
 }
 
 func (g *Group) scaleIn(clock *alarm.Clock) {
-	if g.Capacity()-g.ahead() <= g.Desired || g.Suspended["Terminate"] || !clock.Held("scale in", g.Name, g.account.timing.React) {
+	if g.Capacity()-g.ahead() <= g.Desired || g.Suspended["Terminate"] || g.deleting() || !clock.Held("scale in", g.Name, g.account.timing.React) {
 		return
 	}
 	for v := g.victim(); v != nil && g.Capacity()-g.ahead()-v.Weight() >= g.Desired; v = g.victim() {
