@@ -78,6 +78,8 @@ type Scaler interface {
 	// It sends one write at most, because a late repeat could overwrite an autoscaler.
 	RaiseDesired(ctx context.Context, group GroupID, from, to Units) error
 	SetMax(ctx context.Context, group GroupID, size Units) error
+	// SetMin raises desired capacity too, if that is lower. EKS copies the change into a managed node group by itself.
+	SetMin(ctx context.Context, group GroupID, size Units) error
 	// SetRebalance resumes or suspends AZRebalance, and no other process.
 	SetRebalance(ctx context.Context, group GroupID, on bool) error
 	// SetProtectsNew does nothing where the right to it is missing, and the group then has a warning.

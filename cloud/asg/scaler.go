@@ -46,6 +46,13 @@ func (p *Provider) SetMax(ctx context.Context, group cloud.GroupID, size cloud.U
 		&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new(group.Name()), MaxSize: new(int32(size))})
 }
 
+// SetMin implements cloud.Scaler. A managed node group is changed through its Auto Scaling group as well,
+// since EKS's own call may send a desired size that is out of date.
+func (p *Provider) SetMin(ctx context.Context, group cloud.GroupID, size cloud.Units) error {
+	return write(ctx, group, p.scaling.UpdateAutoScalingGroup,
+		&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new(group.Name()), MinSize: new(int32(size))})
+}
+
 func (p *Provider) desired(ctx context.Context, group cloud.GroupID) (cloud.Units, error) {
 	raw, err := p.describeOne(ctx, group)
 	if err != nil {

@@ -100,6 +100,12 @@ func TestScaler(t *testing.T) {
 		f.must(f.provider.SetMax(f.Context(), general, 9))
 		f.equal("request", f.requests["UpdateAutoScalingGroup"][0].Encode(), "Action=UpdateAutoScalingGroup&AutoScalingGroupName=general&MaxSize=9&Version=2011-01-01")
 	})
+	run(t, "a minimum goes without the other sizes", func(f *fixture) {
+		f.on("UpdateAutoScalingGroup", ok(), invalid("Max bound, 2, must be greater than or equal to min bound, 3"))
+		f.must(f.provider.SetMin(f.Context(), general, 0))
+		f.equal("request", f.requests["UpdateAutoScalingGroup"][0].Encode(), "Action=UpdateAutoScalingGroup&AutoScalingGroupName=general&MinSize=0&Version=2011-01-01")
+		f.equal("above the maximum", verdict(f.provider.SetMin(f.Context(), general, 3)), "refused")
+	})
 	run(t, "a throttle after a lost reply is no refusal", func(f *fixture) {
 		f.on("SuspendProcesses", lost(), throttled())
 		f.on("ResumeProcesses", throttled())
