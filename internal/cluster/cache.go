@@ -21,7 +21,7 @@ type Cache struct {
 	nodes, namespaces, claims, volumes, classes              cache.Store
 	csiNodes, attachments, budgets, daemonSets, statefulSets cache.Store
 	replicaSets                                              *optional[ownerKey, replicaSet]
-	deployments                                              *optional[ownerKey, bool]
+	deployments                                              *optional[ownerKey, deployment]
 	services                                                 *optional[types.NamespacedName, Service]
 	mutators, validators                                     *optional[struct{}, admitters]
 	scales                                                   *scales

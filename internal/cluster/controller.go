@@ -26,6 +26,7 @@ type Size struct {
 const (
 	appsV1           = "apps/v1"
 	rolloutHashLabel = "rollouts-pod-template-hash"
+	workersKind      = "Workers"
 	// maxFailure is in characters. A webhook can make a refusal as long as it likes.
 	maxFailure = 400
 )
@@ -43,7 +44,7 @@ func controllerOf(pod *corev1.Pod) Controller {
 	case owner.Kind == "ReplicaSet":
 		return ownerOfReplicaSet(owner.Name, pod.Labels)
 	case owner.Kind == "Deployment": // workers that a manager creates under its own Deployment, which says nothing of their number
-		return Controller{Kind: "Workers", Name: owner.Name}
+		return Controller{Kind: workersKind, Name: owner.Name}
 	default:
 		return Controller{owner.APIVersion, owner.Kind, owner.Name}
 	}
@@ -77,6 +78,9 @@ type replicaSet struct {
 	Size
 	hash     string
 	template demand
+	// owner is its controller, or itself without one.
+	owner    Controller
+	ownerUID types.UID
 }
 
 func hashOf(podLabels map[string]string) string {
@@ -96,8 +100,11 @@ func replicaSetRow(set *appsv1.ReplicaSet) *row[ownerKey, replicaSet] {
 	}
 	owner := ownerOfReplicaSet(set.Name, set.Spec.Template.Labels)
 	pod := podOf(&set.Spec.Template)
-	return newRow(&set.ObjectMeta, ownerKey{set.Namespace, owner.Kind, owner.Name},
-		replicaSet{size, hashOf(pod.Labels), pod.demand()})
+	kept := replicaSet{size, hashOf(pod.Labels), pod.demand(), Controller{appsV1, "ReplicaSet", set.Name}, set.UID}
+	if ref := metav1.GetControllerOfNoCopy(set); ref != nil {
+		kept.owner, kept.ownerUID = Controller{ref.APIVersion, ref.Kind, ref.Name}, ref.UID
+	}
+	return newRow(&set.ObjectMeta, ownerKey{set.Namespace, owner.Kind, owner.Name}, kept)
 }
 
 func replicas(meta *metav1.ObjectMeta, wanted *int32) int {

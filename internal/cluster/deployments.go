@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"zoneroller/internal/stored"
@@ -70,14 +71,19 @@ func releaseOf(pod *corev1.Pod) *Release {
 	return &release
 }
 
-// deploymentRow keeps whether its strategy allows a pod more than its replicas.
-func deploymentRow(d *appsv1.Deployment) *row[ownerKey, bool] {
+type deployment struct {
+	uid types.UID
+	// surges is true if its strategy allows a pod more than its replicas.
+	surges bool
+}
+
+func deploymentRow(d *appsv1.Deployment) *row[ownerKey, deployment] {
 	surges := d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 	if amount := lo.FromPtr(d.Spec.Strategy.RollingUpdate).MaxSurge; amount != nil {
 		extra, _ := intstr.GetScaledValueFromIntOrPercent(amount, 1, true)
 		surges = surges && extra > 0
 	}
-	return newRow(&d.ObjectMeta, ownerKey{d.Namespace, "Deployment", d.Name}, surges)
+	return newRow(&d.ObjectMeta, ownerKey{d.Namespace, "Deployment", d.Name}, deployment{d.UID, surges})
 }
 
 // replicaSetOf returns nil when the pod's ReplicaSet is gone, wants no pod, or cannot be read.
@@ -116,7 +122,7 @@ func (s *State) BarsSecondPod(pod *Pod) string {
 		return "the roller may not list and watch Deployments and ReplicaSets"
 	case len(deployment) == 0 || s.replicaSetOf(pod) == nil:
 		return "its Deployment no longer wants it"
-	case !deployment[0].value:
+	case !deployment[0].value.surges:
 		return "its Deployment's strategy allows no second pod"
 	case slices.ContainsFunc(s.BudgetsOf(pod), selectsByHash):
 		return "its budget selects it by " + HashLabel

@@ -74,6 +74,8 @@ type Pod struct {
 	// Unschedulable is true once the scheduler has found no node for it.
 	Unschedulable bool
 
+	// owner is the UID of its own controller, which for a Deployment's pod is the ReplicaSet.
+	owner types.UID
 	// edited is true once its spec has been changed in place, as by a resize.
 	edited bool
 	// containers are kept only if its successor may differ from it.
@@ -105,6 +107,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Controller:   controllerOf(pod),
 		Node:         types.NodeName(pod.Spec.NodeName),
 		Release:      releaseOf(pod),
+		owner:        controllerUID(pod),
 		edited:       pod.Generation > 1,
 		Requests:     ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})),
 		Priority:     corev1helpers.PodPriority(pod),

@@ -32,6 +32,7 @@ func (t *trimmer) share(pod *Pod) *Pod {
 	key := family{pod.Namespace, pod.Controller}
 	if sibling := t.latest[key]; sibling != nil {
 		pod.Namespace, pod.Controller = sibling.Namespace, sibling.Controller
+		reuse(&pod.owner, sibling.owner, same)
 		reuse(&pod.Labels, sibling.Labels, maps.Equal)
 		reuse(&pod.NodeSelector, sibling.NodeSelector, maps.Equal)
 		reuse(&pod.EmptyDirs, sibling.EmptyDirs, slices.Equal)
@@ -52,3 +53,5 @@ func reuse[T any](own *T, siblings T, equal func(a, b T) bool) {
 }
 
 func deepEqual[T any](a, b T) bool { return reflect.DeepEqual(a, b) }
+
+func same[T comparable](a, b T) bool { return a == b }

@@ -60,7 +60,7 @@ type State struct {
 	budgets      map[string]*budgetIndex
 	statefulSets map[types.NamespacedName]*statefulSet
 	replicaSets  rows[ownerKey, replicaSet]
-	deployments  rows[ownerKey, bool]
+	deployments  rows[ownerKey, deployment]
 	services     rows[types.NamespacedName, Service]
 	webhooks     []*row[struct{}, admitters]
 	sightings    sightings

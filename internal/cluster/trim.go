@@ -16,7 +16,7 @@ const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
 // These drop what a roll never reads.
 
 func trimNamespace(o *corev1.Namespace) *corev1.Namespace {
-	o.ObjectMeta = trimMeta(o.ObjectMeta)
+	o.ObjectMeta = trimMeta(o.ObjectMeta, Windows, HoldUntil)
 	return o
 }
 
