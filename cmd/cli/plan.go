@@ -204,7 +204,7 @@ func isHeldUp(g status.Group) bool {
 }
 
 func warnsOfWorkloads(g status.Group) bool {
-	return slices.ContainsFunc(g.Nodes, func(node status.Node) bool { return len(node.Warnings) > 0 })
+	return slices.ContainsFunc(g.Nodes, func(node status.Node) bool { return len(node.Findings) > 0 })
 }
 
 func isBlocked(node status.Node) bool { return node.State == status.NodeBlocked }

@@ -92,7 +92,9 @@ func writeNodes(p *page, g status.Group) {
 	}))
 
 	discards := lo.FlatMap(going, func(node status.Node, _ int) []status.Discard { return node.Discarded })
-	warnings := lo.Uniq(lo.FlatMap(g.Nodes, func(node status.Node, _ int) []reason.Reason { return node.Warnings }))
+	warnings := lo.Uniq(lo.FlatMap(g.Nodes, func(node status.Node, _ int) []reason.Reason {
+		return lo.Map(node.Findings, func(f status.Finding, _ int) reason.Reason { return f.Reason })
+	}))
 	waiting := lo.Filter(going, func(node status.Node, _ int) bool { return node.Reason.Holds() && node.Reason != g.Reason })
 	if len(waiting)+len(blocked)+len(discards)+len(warnings) > 0 {
 		p.line("")

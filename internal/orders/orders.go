@@ -1,4 +1,4 @@
-// Package orders holds what operators have asked of the roller: pause, resume, abort, approve, replace and remove.
+// Package orders holds what operators have asked of the roller: pause, resume, abort, approve, replace, remove and allow.
 //
 // Orders live in a ConfigMap that the roller only reads, so Kubernetes RBAC decides who may give them.
 // Their JSON is a stored format.
@@ -30,7 +30,7 @@ type Orders struct {
 	// All also covers groups that appear later.
 	All    Order                   `json:"all,omitzero"`
 	Groups map[cloud.GroupID]Order `json:"groups,omitempty"`
-	// Replace holds single nodes by UID, so that a successor of the same name is left alone.
+	// Replace holds single nodes by UID, so that a later node of the same name is left alone.
 	Replace map[types.UID]types.NodeName `json:"replace,omitempty"`
 	// Deadlines say by when those nodes have to go.
 	Deadlines map[types.UID]time.Time `json:"deadlines,omitempty"`
@@ -69,8 +69,11 @@ type Given struct {
 	All    bool            `json:"all,omitempty"`
 	Groups []cloud.GroupID `json:"groups,omitempty"`
 	Nodes  []string        `json:"nodes,omitempty"`
-	// With is the successor of a move.
-	With cloud.GroupID `json:"with,omitempty"`
+	// With is the receiver of a move.
+	With     cloud.GroupID `json:"with,omitempty"`
+	Deadline time.Time     `json:"deadline,omitzero"`
+	// Reason is why consent was given, in its giver's words.
+	Reason string `json:"reason,omitempty"`
 	// Revisions are those approved.
 	Revisions map[cloud.GroupID]cloud.Revision `json:"revisions,omitempty"`
 }
@@ -103,13 +106,16 @@ type Order struct {
 	Trial cloud.TrialID `json:"trial,omitempty"`
 }
 
-// Successor is ReplaceWith for a group that was created at this time, and empty if the order is older than the group.
-func (o Order) Successor(created time.Time) cloud.GroupID {
+// Receiver is ReplaceWith for a group that was created at this time, and empty if the order is older than the group.
+func (o Order) Receiver(created time.Time) cloud.GroupID {
 	if !o.CreatedBy.IsZero() && created.After(o.CreatedBy) {
 		return ""
 	}
 	return o.ReplaceWith
 }
+
+// Successor is Receiver.
+func (o Order) Successor(created time.Time) cloud.GroupID { return o.Receiver(created) }
 
 // For merges a group's order with that for all groups.
 func (o Orders) For(group cloud.GroupID) Order {

@@ -75,6 +75,7 @@ func (r *reading) checkCombinations() {
 		"ROLLER_APPROVAL":        r.Approval == Manual,
 		"ROLLER_LEADER_ELECT":    r.LeaderElect,
 		"ROLLER_MAX_NODE_AGE":    r.MaxNodeAge > 0,
+		"ROLLER_MAX_HOLD":        r.MaxHold > 0,
 		"ROLLER_RESCUE_STRANDED": r.RescueStranded,
 		"ROLLER_START_FIRST":     r.StartFirst,
 		"ROLLER_WAIT_FOR_PODS":   true,
@@ -84,7 +85,17 @@ func (r *reading) checkCombinations() {
 }
 
 // doubts are about settings that can work, but probably not as their author meant.
-func (r *reading) doubts() []string {
+func (r *reading) doubts() []string { return append(r.ageDoubts(), r.holdDoubts()...) }
+
+func (r *reading) holdDoubts() []string {
+	if r.MaxHold == 0 || r.MaxHold >= time.Hour {
+		return nil
+	}
+	return []string{fmt.Sprintf("ROLLER_MAX_HOLD=%q is under an hour, so the windows and holds of workloads count for little (m is minutes, d is days)",
+		r.given["ROLLER_MAX_HOLD"])}
+}
+
+func (r *reading) ageDoubts() []string {
 	if hold := r.ageHold(); hold.Holds() {
 		return []string{hold.String()}
 	}

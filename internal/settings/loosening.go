@@ -20,7 +20,7 @@ func (p Published) Loosening() []string {
 func (s Settings) looserThan(usual Settings) bool {
 	const few, many = 1, 10_000
 	givesUp := s.DeleteLocalData || s.DrainForce || !s.Drain || s.EvictsJobs || !lo.Every(usual.DisposableVolumes, s.DisposableVolumes)
-	hurries := s.Soak < usual.Soak || s.DeregisterDelay < usual.DeregisterDelay || s.ReadLag < usual.ReadLag ||
+	hurries := s.Soak < usual.Soak || s.DeregisterDelay < usual.DeregisterDelay || s.ReadLag < usual.ReadLag || s.MaxHold < usual.MaxHold ||
 		s.MaxSurge.Of(few) > usual.MaxSurge.Of(few) || s.MaxSurge.Of(many) > usual.MaxSurge.Of(many)
 	reaches := s.CanIncreaseMax || s.RescueStranded || s.OriginalDesiredOnTag || s.MaxNodeAge > 0
 	return givesUp || hurries || reaches

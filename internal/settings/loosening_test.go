@@ -12,6 +12,7 @@ func TestOnlyWhatGoesBeyondTheDefaultsLoosens(t *testing.T) {
 		{"ROLLER_DRAIN_FORCE", "true", "false"},
 		{"ROLLER_DRAIN", "false", "true"},
 		{"ROLLER_JOB_TIMEOUT", "9h", ""},
+		{"ROLLER_MAX_HOLD", "0s", "30d"},
 		{"ROLLER_SOAK", "0s", "1h"},
 		{"ROLLER_DEREGISTER_DELAY", "1s", "5m"},
 		{"ROLLER_MAX_SURGE", "50%", "1"},

@@ -30,7 +30,7 @@ func TestDefaults(t *testing.T) {
 		IgnoreDaemonSets: true, Drain: true, LeaderElect: true, Kubernetes: true, LaunchInstances: true, ScratchRules: true,
 		Interval: 30 * time.Second, ReadyTimeout: 15 * time.Minute, DrainTimeout: 15 * time.Minute,
 		StartFirst: true, DeregisterDelay: time.Minute, StallTimeout: 10 * time.Minute,
-		Soak: 5 * time.Minute, ReadLag: 90 * time.Second, Approval: Auto, HTTPAddr: ":8080", LogFormat: JSON,
+		MaxHold: 7 * 24 * time.Hour, Soak: 5 * time.Minute, ReadLag: 90 * time.Second, Approval: Auto, HTTPAddr: ":8080", LogFormat: JSON,
 	}
 	blank := vars{}
 	for _, v := range Variables() {
@@ -108,13 +108,14 @@ func TestEveryWrongVariableIsListed(t *testing.T) {
 		{"ROLLER_ASG", "*", "ROLLER_ASG_TAGS"},
 		{"ROLLER_ASG_TAGS", "a=1,a=2", "one value"},
 		{"ROLLER_NODEPOOLS", "a b", "commas"},
-		{"ROLLER_MAX_SURGE", "0", "from 1"},
+		{"ROLLER_MAX_SURGE", "-1", "from 0"},
 		{"ROLLER_MAX_DRAINING", "-1", "0 for no limit"},
 		{"ROLLER_DISPOSABLE_VOLUMES", "/tmp", "volume names"},
 		{"ROLLER_WAIT_FOR_PODS", "app: ci", "label selector"},
 		{"ROLLER_INTERVAL", "0s", "above zero"},
 		{"ROLLER_READY_TIMEOUT", "15", "with a unit"},
 		{"ROLLER_MAX_NODE_AGE", "9999999d", "duration"},
+		{"ROLLER_MAX_HOLD", "7", "with a unit"},
 		{"ROLLER_APPROVAL", "yes", "auto or manual"},
 		{"ROLLER_WINDOWS", "Moonday", "Mon-Fri"},
 		{"ROLLER_SOAK", "-1m", "minus"},
@@ -170,6 +171,7 @@ func TestCombinationsThatCannotWork(t *testing.T) {
 		{"ROLLER_KUBERNETES", "ROLLER_APPROVAL", "manual"},
 		{"ROLLER_KUBERNETES", "ROLLER_LEADER_ELECT", "true"},
 		{"ROLLER_KUBERNETES", "ROLLER_MAX_NODE_AGE", "30d"},
+		{"ROLLER_KUBERNETES", "ROLLER_MAX_HOLD", "3d"},
 		{"ROLLER_KUBERNETES", "ROLLER_RESCUE_STRANDED", "true"},
 		{"ROLLER_KUBERNETES", "ROLLER_WAIT_FOR_PODS", "ci"},
 		{"ROLLER_DRAIN", "ROLLER_WAIT_FOR_PODS", "ci"},
@@ -195,6 +197,7 @@ func TestSecretsStayHidden(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for _, c := range [][3]string{
+		{"ROLLER_MAX_HOLD", "1m", "m is minutes"},
 		{"ROLLER_MAX_SRUGE", "1", "mean ROLLER_MAX_SURGE?"},
 		{"ROLLER_ASGS", "a", "mean ROLLER_ASG?"},
 		{"ROLLER_SURGE", "1", "mean ROLLER_MAX_SURGE?"},

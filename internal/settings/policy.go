@@ -15,6 +15,8 @@ import (
 const (
 	overridePrefix = "zoneroller/"
 	managedTag     = overridePrefix + "managed"
+	// LineageKey, after "zoneroller/", is the tag that successive groups of one purpose share.
+	LineageKey = "lineage"
 )
 
 // Policy is the part of the settings that one group may override.
@@ -40,7 +42,7 @@ type Override struct {
 // Overrides lists every key that For knows.
 func Overrides() []Override {
 	return []Override{
-		{overridePrefix + "max-surge", "Replaces 'ROLLER_MAX_SURGE'.",
+		{overridePrefix + "max-surge", "Replaces 'ROLLER_MAX_SURGE'. '0' is for a group that cannot grow.",
 			func(p *Policy, value string) error { return p.Surge.UnmarshalText([]byte(value)) }},
 		{overridePrefix + "priority", "A whole number, '0' by default. A group finishes before those with a lower one start.",
 			func(p *Policy, value string) (err error) { p.Priority, err = parseInt(value); return err }},
@@ -52,6 +54,8 @@ func Overrides() []Override {
 			func(p *Policy, value string) (err error) { p.LaunchInstances, err = parseBool(value); return err }},
 		{overridePrefix + "replace-with", "Names the group that takes over this group's pods.",
 			func(p *Policy, value string) error { p.ReplaceWith = value; return nil }},
+		{overridePrefix + LineageKey, "Groups with the same value succeed each other: 'zoneroller handover' moves the older ones' pods to a newer.",
+			func(*Policy, string) error { return nil }},
 		{managedTag, "Changes nothing in the roller. The IAM policy allows writes only to groups where it is 'true'.",
 			func(*Policy, string) error { return nil }},
 	}

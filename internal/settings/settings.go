@@ -19,7 +19,7 @@ type Settings struct {
 	// NodePools is names, or "*" alone.
 	NodePools []string `env:"ROLLER_NODEPOOLS" help:"Karpenter NodePool names, comma-separated, or '*' for all."`
 
-	MaxSurge        Surge `env:"ROLLER_MAX_SURGE" envDefault:"10%" topic:"Capacity" help:"Replacements in flight per group: a number, or a percentage of the group rounded up. Fewer where the maximum size allows fewer."`
+	MaxSurge        Surge `env:"ROLLER_MAX_SURGE" envDefault:"10%" topic:"Capacity" help:"Replacements in flight per group: a number, or a percentage of the group rounded up. Fewer where the maximum size allows fewer. '0' borrows nothing: one node at a time goes, and is replaced afterwards."`
 	CanIncreaseMax  bool  `env:"ROLLER_CAN_INCREASE_MAX" envDefault:"false" help:"Raise a group's maximum size for the roll, and restore it afterwards."`
 	LaunchInstances bool  `env:"ROLLER_LAUNCH_INSTANCES" envDefault:"true" help:"Launch each replacement in the zone that needs it. When off, desired capacity is raised instead, which needs fewer IAM rights."`
 	MaxDraining     int   `env:"ROLLER_MAX_DRAINING" envDefault:"0" help:"Nodes being drained across all groups, counting managed nodes that are down for other reasons. '0' is unlimited."`
@@ -48,7 +48,7 @@ type Settings struct {
 	EvictsJobs bool
 
 	MaxNodeAge        time.Duration `env:"ROLLER_MAX_NODE_AGE" envDefault:"0s" topic:"When to roll" help:"Nodes older than this, such as '30d', are outdated. '0s' is off. An age under an hour is taken for a slip, and replaces nothing."`
-	MaxHold           time.Duration `env:"ROLLER_MAX_HOLD" envDefault:"7d" help:"How long the windows and holds of pods and namespaces can keep a node, from when it became outdated."`
+	MaxHold           time.Duration `env:"ROLLER_MAX_HOLD" envDefault:"7d" help:"How long the windows and holds of pods and namespaces can keep a node, from when it became outdated. '0s' sets them all aside."`
 	Approval          Approval      `env:"ROLLER_APPROVAL" envDefault:"auto" help:"With 'manual', each new revision waits for 'zoneroller approve'."`
 	Windows           window.Set    `env:"ROLLER_WINDOWS" envDefault:"always" help:"[Windows](#windows) in which a step may start. A drain under way finishes."`
 	Soak              time.Duration `env:"ROLLER_SOAK" envDefault:"5m" help:"How long the first moved pods have to last on a new revision, before their old node ends and the others go."`

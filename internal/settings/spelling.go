@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/samber/lo"
@@ -17,9 +18,9 @@ import (
 var serviceLink = regexp.MustCompile(
 	`^ROLLER_(PORT=|(\w+_)?(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_\w+=|PORT=\w+://))`)
 
-func names() []string {
+var names = sync.OnceValue(func() []string {
 	return lo.Map(Variables(), func(v Variable, _ int) string { return v.Name })
-}
+})
 
 // unknown never shows a value, since a misspelt name may hold a secret.
 func unknown(environment map[string]string) (warnings []string) {

@@ -20,7 +20,7 @@ type Surge struct {
 	percent bool
 }
 
-// Of is the surge for a group of this size: rounded up, and at least 1.
+// Of is the surge for a group of this size: rounded up, and at least 1, since a roll that borrows nothing takes one node at a time.
 func (s Surge) Of(size int) int {
 	if s.percent {
 		return max(1, (size*s.amount+99)/100)
@@ -39,8 +39,8 @@ func (s Surge) String() string {
 func (s *Surge) UnmarshalText(text []byte) error {
 	digits, percent := strings.CutSuffix(string(text), "%")
 	amount, err := parseInt(strings.TrimSpace(digits))
-	if err != nil || amount < 1 || (percent && amount > 100) {
-		return errors.New("expected a whole number from 1 up, or a whole percentage from 1% to 100%")
+	if err != nil || amount < 0 || (percent && amount > 100) {
+		return errors.New("expected a whole number from 0 up, or a whole percentage from 0% to 100%")
 	}
 	*s = Surge{amount, percent}
 	return nil

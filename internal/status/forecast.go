@@ -41,29 +41,23 @@ type Forecast struct {
 	// Restarts are the stateful pods.
 	Restarts []string `json:"restarts,omitempty"`
 	// StartsFirst are the workloads whose successors are Ready before their pods are evicted.
-	StartsFirst []string `json:"startsFirst,omitempty"`
-	// Discards and Warnings are the short forms of Discarded and Findings. Discard and Warn fill both.
-	Discards  []string        `json:"discards,omitempty"`
-	Discarded []Discard       `json:"discarded,omitempty"`
-	Warnings  []reason.Reason `json:"warnings,omitempty"`
-	Findings  []Finding       `json:"findings,omitempty"`
+	StartsFirst []string  `json:"startsFirst,omitempty"`
+	Discarded   []Discard `json:"discarded,omitempty"`
+	// Findings are the warnings.
+	Findings []Finding `json:"findings,omitempty"`
 }
 
 // Warn adds a warning.
-func (f *Forecast) Warn(finding Finding) {
-	f.Warnings, f.Findings = append(f.Warnings, finding.Reason), append(f.Findings, finding)
-}
+func (f *Forecast) Warn(finding Finding) { f.Findings = append(f.Findings, finding) }
 
 // Discard adds a volume that will be lost.
-func (f *Forecast) Discard(volume Discard) {
-	f.Discards, f.Discarded = append(f.Discards, volume.String()), append(f.Discarded, volume)
-}
+func (f *Forecast) Discard(volume Discard) { f.Discarded = append(f.Discarded, volume) }
 
 // Estimate is what a roll will roughly cost.
 type Estimate struct {
 	Seconds int `json:"seconds"`
 	// ExtraInstances is the most that run at once beyond the group's own.
 	ExtraInstances int `json:"extraInstances"`
-	// SuccessorNodes is how many nodes the successor has at the end of a move.
+	// SuccessorNodes is how many nodes the receiver has at the end of a move.
 	SuccessorNodes int `json:"successorNodes,omitempty"`
 }

@@ -28,7 +28,7 @@ const (
 	Blocked GroupState = "blocked"
 	// NotRolled means that it has outdated nodes, which are another's to replace.
 	NotRolled GroupState = "not-rolled"
-	// Moved means that its pods have moved to its successor, and it has no node left.
+	// Moved means that its pods have moved to its receiver, and it has no node left.
 	Moved GroupState = "moved"
 )
 
@@ -55,7 +55,7 @@ type Group struct {
 	Doubt reason.Reason `json:"doubt,omitzero"`
 	// OnlyByOrder is true for a managed node group that EKS rolls, and that the roller only moves or shrinks.
 	OnlyByOrder bool `json:"onlyByOrder,omitempty"`
-	// Updating is true while EKS is at work on the group, or on its successor.
+	// Updating is true while EKS is at work on the group, or on its receiver.
 	Updating bool `json:"updating,omitempty"`
 	// Created tells the group from an earlier one of the same name.
 	Created time.Time `json:"created,omitzero"`
@@ -104,7 +104,9 @@ func (g Group) Title() string {
 
 // Controls are the settings in force for a group, after its overrides.
 type Controls struct {
-	Surge       int    `json:"surge,omitempty"`
+	Surge int `json:"surge,omitempty"`
+	// NoSurge is true when nothing is borrowed. Surge is then the one node that goes at a time.
+	NoSurge     bool   `json:"noSurge,omitempty"`
 	Priority    int    `json:"priority,omitempty"`
 	MaxDraining int    `json:"maxDraining,omitempty"`
 	Windows     string `json:"windows,omitempty"`

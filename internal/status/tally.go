@@ -11,6 +11,6 @@ type Tally struct {
 	Started time.Time `json:"started"`
 	// Replaced includes the nodes that were removed or moved.
 	Replaced int `json:"replaced"`
-	// MovedTo is the successor, if the roll was a move at any time.
+	// MovedTo is the receiver, if the roll was a move at any time.
 	MovedTo cloud.GroupID `json:"movedTo,omitempty"`
 }

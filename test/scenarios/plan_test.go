@@ -70,18 +70,19 @@ var _ = add("plan-predicts-the-roll", embeddedOnly, func(w *world.World) {
 	w.Expect(len(order) == 5 && slices.Equal(order, planned), "the nodes go in the order %v, not %v", planned, order)
 	for turn, n := range plan.Nodes {
 		w.Expect(n.LaunchZone == g.Current()[turn].Zone, "launch %d is in %s", turn+1, n.LaunchZone)
-		var restarts, discards []string
+		var restarts []string
+		var discards []printedDiscard
 		for _, m := range w.Moves {
 			switch app := m.Pod.Labels["app"]; {
 			case m.Pod.Spec.NodeName != n.Node:
 			case app == "db" || app == "primary":
 				restarts = append(restarts, "default/"+m.Pod.Name)
 			case app == "cache":
-				discards = append(discards, "default/"+m.Pod.Name+":scratch")
+				discards = append(discards, printedDiscard{"default", m.Pod.Name, "scratch"})
 			}
 		}
 		w.Expect(lo.ElementsMatch(n.Restarts, restarts), "%s restarts %v, not %v", n.Node, n.Restarts, restarts)
-		w.Expect(lo.ElementsMatch(n.Discards, discards), "%s discards %v, not %v", n.Node, n.Discards, discards)
+		w.Expect(lo.ElementsMatch(n.Discarded, discards), "%s discards %v, not %v", n.Node, n.Discarded, discards)
 	}
 })
 
@@ -134,7 +135,7 @@ var _ = add("plan-warns-of-downtime-and-shut-budgets", embeddedOnly, func(w *wor
 	w.Settle()
 	plan := printed(w, "general", "plan", "--assume-outdated")
 	warned := func(app, code string) bool {
-		return slices.ContainsFunc(plan.node(w.Pods(app)[0].Spec.NodeName).Warnings, func(r printedReason) bool {
+		return slices.ContainsFunc(plan.node(w.Pods(app)[0].Spec.NodeName).Findings, func(r printedReason) bool {
 			return r.Code == code && strings.Contains(r.Message, app)
 		})
 	}

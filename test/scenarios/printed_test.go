@@ -32,9 +32,12 @@ type printedGroup struct {
 type printedNode struct {
 	Node, Zone, Why, State, LaunchZone string
 	Reason                             printedReason
-	Restarts, Discards                 []string
-	Warnings                           []printedReason
+	Restarts                           []string
+	Discarded                          []printedDiscard
+	Findings                           []printedReason
 }
+
+type printedDiscard struct{ Namespace, Pod, Volume string }
 
 type printedReason struct{ Code, Message, Remedy string }
 

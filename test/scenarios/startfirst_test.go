@@ -98,7 +98,7 @@ var _ = add("start-first-in-the-plan", embeddedOnly, func(w *world.World) {
 	w.MinAvailable("solo", "1")
 	w.Sleep(w.Beat)
 	expectPlanToShow(w, "starts a successor first for Deployment default/solo")
-	w.Expect(len(printed(w, "general", "plan").Nodes[0].Warnings) == 0, "a workload that is covered gets no warning")
+	w.Expect(len(printed(w, "general", "plan").Nodes[0].Findings) == 0, "a workload that is covered gets no warning")
 	w.Env["ROLLER_START_FIRST"] = "false"
 	expectPlanToShow(w, "run two replicas to avoid that, or start its successor first", "relax the budget, or start its successor first")
 })
