@@ -1,8 +1,8 @@
 package kube
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -13,7 +13,10 @@ type Store struct {
 	tables map[*Kind]*table
 }
 
+type key struct{ namespace, name string }
+
 type table struct {
+	keys    []key    // of the objects
 	objects []Object // by namespace and name
 	typed   any      // objects as a []T, until the next change
 }
@@ -22,18 +25,22 @@ type table struct {
 func (s *Store) Cache() *Store { return s }
 
 func (s *Store) table(k *Kind) *table {
+	if t := s.tables[k]; t != nil {
+		return t
+	}
 	if s.tables == nil {
 		s.tables = map[*Kind]*table{}
 	}
-	if s.tables[k] == nil {
-		s.tables[k] = &table{}
-	}
+	s.tables[k] = &table{}
 	return s.tables[k]
 }
 
 func (t *table) find(namespace, name string) (int, bool) {
-	return slices.BinarySearchFunc(t.objects, name, func(o Object, name string) int {
-		return cmp.Or(cmp.Compare(o.GetNamespace(), namespace), cmp.Compare(o.GetName(), name))
+	return slices.BinarySearchFunc(t.keys, key{namespace, name}, func(a, b key) int {
+		if a.namespace != b.namespace {
+			return strings.Compare(a.namespace, b.namespace)
+		}
+		return strings.Compare(a.name, b.name)
 	})
 }
 
@@ -64,7 +71,7 @@ func (s *Store) Put(k *Kind, o Object) {
 	if n, found := t.find(o.GetNamespace(), o.GetName()); found {
 		t.objects[n] = o
 	} else {
-		t.objects = slices.Insert(t.objects, n, o)
+		t.keys, t.objects = slices.Insert(t.keys, n, key{o.GetNamespace(), o.GetName()}), slices.Insert(t.objects, n, o)
 	}
 }
 
@@ -74,6 +81,6 @@ func (s *Store) Remove(k *Kind, o Object) {
 	defer s.mu.Unlock()
 	t := s.table(k)
 	if n, found := t.find(o.GetNamespace(), o.GetName()); found {
-		t.objects, t.typed = slices.Delete(t.objects, n, n+1), nil
+		t.keys, t.objects, t.typed = slices.Delete(t.keys, n, n+1), slices.Delete(t.objects, n, n+1), nil
 	}
 }

@@ -2,11 +2,9 @@ package scenarios
 
 import (
 	"os"
-	"runtime/debug"
 	"testing"
+
+	"zoneroller/test/world"
 )
 
-func TestMain(m *testing.M) {
-	debug.SetGCPercent(400) // a world's heap is tiny, so the collector would run all the time
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { os.Exit(world.RunTests(m)) }

@@ -10,12 +10,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"zoneroller/test/world"
 )
 
 var (
@@ -29,11 +30,7 @@ var (
 	report = flag.String("report", "", "write the tally to this file as JSON, as a batch does for its parent")
 )
 
-func TestMain(m *testing.M) {
-	debug.SetGCPercent(1000) // a roll's heap is tiny, so the collector would run all the time
-	debug.SetMemoryLimit(1 << 30)
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { os.Exit(world.RunTests(m)) }
 
 func TestSimulation(t *testing.T) {
 	if *keep != "" {
@@ -102,8 +99,7 @@ func playSeed(t *testing.T, seed uint64) tally {
 	return one
 }
 
-// playBatches gives each batch a process and a core. A process plays one seed at a time, and cobra's table of
-// completions keeps every roll's world alive until it ends. A panic then costs one batch.
+// playBatches gives each batch a process and a core. A process plays one seed at a time, and a panic costs one batch.
 func playBatches(t *testing.T) tally {
 	var mu sync.Mutex
 	var batches errgroup.Group

@@ -80,12 +80,16 @@ func Seeded(t *testing.T, seed uint64, program Program, scenario func(*World)) O
 }
 
 func virtual(t *testing.T, seed uint64, program Program, scenario func(*World)) (outcome Outcome) {
+	var w *World
 	synctest.Test(t, func(*testing.T) {
-		w := newWorld(0)
+		w = newWorld(0)
 		w.virtual, w.seed = true, seed
 		outcome = w.embed(program, scenario)
 		time.Sleep(5 * time.Minute) // libraries may be asleep between retries, and the bubble must end empty
 	})
+	// cobra's table of completions keeps every command that was ever run, and through it these two.
+	*w.plane.(*embedded) = embedded{}
+	*w = World{}
 	return outcome
 }
 

@@ -34,7 +34,10 @@ type Karpenter struct {
 	class classRef
 	pools []*NodePool
 	// decoded holds the claims that were last listed, since decoding them is much of a simulation's time.
-	decoded map[custom]NodeClaim
+	decoded []NodeClaim
+	listed  []custom
+	// views holds every version of a pool that has been decoded.
+	views   map[custom]poolView
 	deleted map[string]bool // by claim: its deletion has been judged
 	adopted map[string]bool // by node: Karpenter's marks on it are known
 	nodes   map[string]bool // those with a kubelet
@@ -54,7 +57,7 @@ type karpenterHost interface {
 func (w *World) Karpenter() *Karpenter {
 	k := &Karpenter{
 		NoCapacity: map[string]bool{}, world: w, host: w.plane.(karpenterHost),
-		deleted: map[string]bool{}, adopted: map[string]bool{}, nodes: map[string]bool{},
+		views: map[custom]poolView{}, deleted: map[string]bool{}, adopted: map[string]bool{}, nodes: map[string]bool{},
 	}
 	k.class = k.host.runKarpenter(k)
 	w.OnWrite(k.judgeWrite)
@@ -100,17 +103,30 @@ func (k *Karpenter) managed() []*NodePool {
 	return lo.Reject(k.pools, func(p *NodePool, _ int) bool { return p.Unmanaged })
 }
 
+// claims returns a slice that is shared: never change it.
 func (k *Karpenter) claims() []NodeClaim {
-	listed, earlier := nodeClaims.List(k.world), k.decoded
-	k.decoded = make(map[custom]NodeClaim, len(listed))
-	return lo.Map(listed, func(raw custom, _ int) NodeClaim {
-		claim, known := earlier[raw]
-		if !known {
-			claim = decodeClaim(raw)
+	listed := nodeClaims.List(k.world)
+	if slices.Equal(listed, k.listed) {
+		return k.decoded
+	}
+	earlier := make(map[custom]int, len(k.listed))
+	for n, raw := range k.listed {
+		earlier[raw] = n
+	}
+	k.listed, k.decoded = listed, lo.Map(listed, func(raw custom, _ int) NodeClaim {
+		if n, known := earlier[raw]; known {
+			return k.decoded[n]
 		}
-		k.decoded[raw] = claim
-		return claim
+		return decodeClaim(raw)
 	})
+	return k.decoded
+}
+
+func (k *Karpenter) view(pool custom) poolView {
+	if !lo.HasKey(k.views, pool) {
+		k.views[pool] = decodeAs[poolView](pool)
+	}
+	return k.views[pool]
 }
 
 // runMachines plays the kubelet and the EBS driver for the nodes that Karpenter creates.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -88,22 +87,23 @@ func (k *Karpenter) Disrupt(node string) (remove func()) {
 
 // runPool hashes the template. As in Karpenter, the hash leaves out the requirements.
 func (m model) runPool(raw custom) {
+	if m.validated(raw) == raw.GetGeneration() && m.view(raw).ready() {
+		return
+	}
 	template, _, _ := unstructured.NestedMap(raw.Object, "spec", "template")
 	unstructured.RemoveNestedField(template, "spec", "requirements")
 	sum := fnv.New64()
 	_, _ = sum.Write(toJSON(template))
-	if hash := strconv.FormatUint(sum.Sum64(), 10); raw.GetAnnotations()[hashAnnotation] != hash || m.validated(raw) < raw.GetGeneration() {
-		nodePools.Edit(m.world, raw, func(raw custom) {
-			merge(raw, `{"metadata": {"annotations": {%q: %q, %q: "v3"}}, "status": {"conditions": [{"type": "Ready", "status": "True"},
-				{"type": "ValidationSucceeded", "status": "True", "observedGeneration": %d}]}}`,
-				hashAnnotation, hash, hashAnnotation+"-version", raw.GetGeneration())
-		})
-	}
+	nodePools.Edit(m.world, raw, func(raw custom) {
+		merge(raw, `{"metadata": {"annotations": {%q: "%d", %q: "v3"}}, "status": {"conditions": [{"type": "Ready", "status": "True"},
+			{"type": "ValidationSucceeded", "status": "True", "observedGeneration": %d}]}}`,
+			hashAnnotation, sum.Sum64(), hashAnnotation+"-version", raw.GetGeneration())
+	})
 }
 
 // validated is the generation of the pool that Karpenter has last seen.
-func (model) validated(raw custom) int64 {
-	return lo.FromPtr(apimeta.FindStatusCondition(decodeAs[poolView](raw).Status.Conditions, "ValidationSucceeded")).ObservedGeneration
+func (m model) validated(raw custom) int64 {
+	return lo.FromPtr(apimeta.FindStatusCondition(m.view(raw).Status.Conditions, "ValidationSucceeded")).ObservedGeneration
 }
 
 func (m model) runClaim(c NodeClaim) {
@@ -133,7 +133,7 @@ func (m model) runClaim(c NodeClaim) {
 			m.set(c, Initialized, true, string(Initialized))
 		}
 	default:
-		pool := decodeAs[poolView](nodePools.Named(w, c.Labels[poolLabel]))
+		pool := m.view(nodePools.Named(w, c.Labels[poolLabel]))
 		m.markDrift(c, pool)
 		m.consolidate(c, node, pool)
 	}

@@ -2,7 +2,6 @@ package world
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -69,7 +68,7 @@ func (p *NodePool) Release() {
 
 // Claims returns the pool's claims, by name.
 func (p *NodePool) Claims() []NodeClaim {
-	return slices.DeleteFunc(p.karpenter.claims(), func(c NodeClaim) bool { return c.Labels[poolLabel] != p.Name })
+	return lo.Filter(p.karpenter.claims(), func(c NodeClaim, _ int) bool { return c.Labels[poolLabel] == p.Name })
 }
 
 // Outdated returns the claims that have drifted, or are about to.
