@@ -48,6 +48,9 @@ func (r *Running) start(stdout, stderr io.Writer, args []string) {
 	})
 }
 
+// Crashes lets CrashAfterWrite kill the command. Nothing starts it again.
+func (r *Running) Crashes() { r.world.killable = r }
+
 // Ended reports whether the command has exited.
 func (r *Running) Ended() bool { return r.code != nil }
 

@@ -3,6 +3,7 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,10 @@ func (r *remote) spawn(ctx context.Context, p *process) (int, error) {
 		"HOME": home, "KUBECONFIG": config, "AWS_ENDPOINT_URL": awsURL, "AWS_ENDPOINT_URL_STS": awsURL,
 		"AWS_ROLE_ARN": "arn:aws:iam::111122223333:role/zoneroller", "AWS_WEB_IDENTITY_TOKEN_FILE": token,
 	}, p.env)
-	cmd := exec.CommandContext(p.alive, r.binary, p.args...)
+	cmd := exec.CommandContext(p.alive, cmp.Or(p.program, r.binary), p.args...)
+	// A kill takes the program's own children too.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.Env = lo.MapToSlice(env, func(name, value string) string { return name + "=" + value })
 	cmd.Stdout, cmd.Stderr = p.stdout, p.stderr
 	if err := cmd.Start(); err != nil {

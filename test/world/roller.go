@@ -26,6 +26,7 @@ type process struct {
 	world          *World
 	replica        *Replica // nil for a command
 	number         int
+	program        string // unless empty, runs in place of the product, with its environment
 	args           []string
 	env            map[string]string
 	stdout, stderr io.Writer
@@ -170,6 +171,9 @@ func (w *World) CrashAfterWrite(k int) {
 	w.OnWrite(func(r Request) {
 		if w.Writes == k && r.Replica != nil {
 			r.Replica.Crash()
+		}
+		if w.Writes == k && r.Replica == nil && w.killable != nil {
+			w.killable.Kill()
 		}
 	})
 }

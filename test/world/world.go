@@ -70,6 +70,7 @@ type World struct {
 	running   sync.WaitGroup
 	groups    []*Group
 	replicas  []*Replica
+	killable  *Running      // by CrashAfterWrite
 	outage    chan struct{} // closed during an outage of the API server
 	wanted    map[string]int
 	failures  []func(*core.Pod) (Failure, bool)
