@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -60,28 +61,6 @@ func (a *app) readSelected(ctx context.Context) ([]cloud.Group, error) {
 	return all, nil
 }
 
-func idsRead(groups []cloud.Group) []cloud.GroupID {
-	return lo.Map(groups, func(g cloud.Group, _ int) cloud.GroupID { return g.ID })
-}
-
-// findNamed looks for names among the selected groups. Any other is an ID, or else that of an Auto Scaling group.
-func findNamed(names []string, selected []cloud.Group) (ids []cloud.GroupID, err error) {
-	known := lo.Map(selected, func(g cloud.Group, _ int) status.Group { return status.Group{ID: g.ID, Aliases: g.Aliases} })
-	for _, name := range namesAmong(names, known) {
-		switch matches := matchGroups(name, known); {
-		case len(matches) > 1:
-			return nil, usageError("%q could be %s", name, joinGroups(matches, " or "))
-		case len(matches) == 1:
-			ids = append(ids, matches[0])
-		case isGroupID(name):
-			ids = append(ids, cloud.GroupID(name))
-		default:
-			ids = append(ids, cloud.ASG.Group(name))
-		}
-	}
-	return lo.Uniq(ids), nil
-}
-
 // narrowTo is findNamed for a command's arguments. It refuses "--asg a, b", which would leave a out without a word.
 func (a *app) narrowTo(names []string, selected []cloud.Group) ([]cloud.GroupID, error) {
 	ids, err := findNamed(names, selected)
@@ -131,4 +110,38 @@ func (a *app) requireReads(ctx context.Context) error {
 		return fmt.Errorf("read the cluster: %w", err)
 	}
 	return nil
+}
+
+// knownGroups are those that the service has published, and those that the settings name,
+// so that a group can be paused before the service has first seen it. With nothing to check it against, a full ID is trusted.
+func (a *app) knownGroups(published []status.Group, names []string) []status.Group {
+	known := slices.Clone(published)
+	for _, name := range splitNames(names) {
+		if len(published) == 0 && isGroupID(name) {
+			known = append(known, status.Group{ID: cloud.GroupID(name)})
+		}
+	}
+	for _, name := range a.settings.ASG {
+		known = append(known, status.Group{ID: cloud.ASG.Group(name)})
+	}
+	for _, name := range lo.Without(a.settings.NodePools, "*") {
+		known = append(known, status.Group{ID: cloud.NodePool.Group(name)})
+	}
+	return known
+}
+
+func (a *app) completeGroups(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), watchEvery)
+	defer cancel()
+	ctx, err := a.connectCluster(ctx)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	published, err := a.published(ctx)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return lo.Map(published, func(g status.Group, _ int) cobra.Completion {
+		return cobra.CompletionWithDesc(plain(string(g.ID)), plain(strings.Join(append(slices.Clone(g.Aliases), string(g.State)), ", ")))
+	}), cobra.ShellCompDirectiveNoFileComp
 }
