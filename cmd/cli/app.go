@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -25,6 +24,8 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/cloud/asg"
 	"zoneroller/cloud/karpenter"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/gate"
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/settings"
@@ -60,7 +61,7 @@ type app struct {
 func (a *app) configure(ctx context.Context, logFormat settings.LogFormat) (context.Context, error) {
 	parsed, warnings, err := settings.Parse(a.Env)
 	if err != nil {
-		return ctx, exitError{err, exitUsage}
+		return ctx, exit.Usage.Wrap(err)
 	}
 	if a.settings = parsed; parsed.Namespace == "" {
 		own, _ := os.ReadFile(podNamespaceFile) // absent outside a pod
@@ -68,9 +69,9 @@ func (a *app) configure(ctx context.Context, logFormat settings.LogFormat) (cont
 	}
 	a.metrics = metrics.New(buildVersion())
 
-	out, clientLevel := zerolog.SyncWriter(escapedJSON{a.Stderr}), zerolog.InfoLevel
+	out, clientLevel := zerolog.SyncWriter(show.EscapedJSON{Out: a.Stderr}), zerolog.InfoLevel
 	console := zerolog.ConsoleWriter{
-		Out: zerolog.SyncWriter(a.Stderr), NoColor: !a.colours(a.Stderr), TimeFormat: time.TimeOnly, FormatPrepare: plainFields,
+		Out: zerolog.SyncWriter(a.Stderr), NoColor: !show.IsTerminal(a.Stderr) || a.Env["NO_COLOR"] != "", TimeFormat: time.TimeOnly, FormatPrepare: show.PlainFields,
 	}
 	if logFormat == settings.Console {
 		// A command's log is read as it goes by, and its messages say what these fields do.
@@ -106,15 +107,15 @@ func (a *app) connect() error {
 	}
 	config, err := a.restConfig()
 	if err != nil {
-		return usageError("find the cluster: %w", err)
+		return exit.Usage.Errorf("find the cluster: %w", err)
 	}
 	config.UserAgent, config.QPS, config.Burst = "zoneroller/"+buildVersion(), 200, 400
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next, a.metrics} })
 	if a.dynamic, err = dynamic.NewForConfig(config); err != nil {
-		return usageError("connect to the cluster: %w", err)
+		return exit.Usage.Errorf("connect to the cluster: %w", err)
 	}
 	if a.kube, err = kubernetes.NewForConfig(config); err != nil {
-		return usageError("connect to the cluster: %w", err)
+		return exit.Usage.Errorf("connect to the cluster: %w", err)
 	}
 	return nil
 }
@@ -143,7 +144,7 @@ func (a *app) connectCluster(ctx context.Context) (context.Context, error) {
 		return ctx, err
 	}
 	if !a.settings.Kubernetes {
-		return ctx, usageError("this command needs a cluster, and ROLLER_KUBERNETES is false")
+		return ctx, exit.Usage.Errorf("this command needs a cluster, and ROLLER_KUBERNETES is false")
 	}
 	return ctx, a.connect()
 }
@@ -171,9 +172,9 @@ func (a *app) awsConfig(ctx context.Context) (aws.Config, error) {
 	})))
 	switch {
 	case err != nil:
-		return config, usageError("read the AWS configuration: %w", err)
+		return config, exit.Usage.Errorf("read the AWS configuration: %w", err)
 	case config.Region == "" && len(a.settings.ASG)+len(a.settings.ASGTags) > 0:
-		return config, usageError("no AWS region is set: set AWS_REGION")
+		return config, exit.Usage.Errorf("no AWS region is set: set AWS_REGION")
 	}
 	return config, nil
 }
@@ -187,7 +188,7 @@ func (a *app) rollerConfig(ctx context.Context) (roller.Config, error) {
 	}
 	gates, err := gate.New(s.GateURL, s.GatePrometheusURL, s.GateQuery, a.Transport)
 	if err != nil {
-		return roller.Config{}, exitError{fmt.Errorf("set up the health gates: %w", err), exitUsage}
+		return roller.Config{}, exit.Usage.Errorf("set up the health gates: %w", err)
 	}
 	groups := asg.New(account, asg.Selection{Names: s.ASG, Tags: s.ASGTags}, func(operation string, err error) {
 		a.metrics.APICall(metrics.AWS, operation, err != nil)
@@ -207,4 +208,14 @@ func (a *app) rollerConfig(ctx context.Context) (roller.Config, error) {
 		config.Journals = journal.NewTags(groups)
 	}
 	return config, nil
+}
+
+func (a *app) printer() show.Printer {
+	return show.Printer{Out: a.Stdout, JSON: a.format.is("json"), Colours: a.Env["NO_COLOR"] == ""}
+}
+
+// startProgress has to come before the log is set up.
+func (a *app) startProgress() (p *show.Progress) {
+	p, a.Stderr = show.NewProgress(a.printer(), a.Stderr, a.Env["TERM"] != "dumb")
+	return p
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
 	"zoneroller/internal/text"
@@ -27,15 +29,15 @@ func (a *app) approveCommand() *cobra.Command {
 		Short: "Let a group roll to its current revision, or just some nodes",
 		Long: `With ROLLER_APPROVAL=manual, approves the revision that status shows. It has the service read the group afresh,
 and refuses if that finds a newer one. Each revision needs its own approval. Naming nodes lets just those be replaced.
-` + exitCodes + `
+` + exit.Help + `
   3  the group has a revision that had not been shown yet; nothing was approved`,
 		Example: `  zoneroller approve database
   zoneroller approve database --revision "$(cat reviewed-revision)"
   zoneroller approve i-0123456789abcdef0`,
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if len(splitNames(names)) == 0 {
-				return usageError("name the groups or the nodes to approve")
+			if len(lookup.Split(names)) == 0 {
+				return exit.Usage.Errorf("name the groups or the nodes to approve")
 			}
 			return a.approve(cmd.Context(), names, strings.TrimSpace(expected))
 		},
@@ -50,27 +52,27 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 	if err != nil {
 		return err
 	}
-	groups, errGroups := resolveGroups(names, a.knownGroups(in.groups, names))
+	groups, errGroups := lookup.Groups(names, a.knownGroups(in.groups, names))
 	if errGroups == nil {
 		return a.approveGroups(ctx, in, groups, expected)
 	}
 	all, err := a.readNodes(ctx)
-	if err != nil || !slices.ContainsFunc(splitNames(names), func(name string) bool { return all.find(name) != nil }) {
+	if err != nil || !slices.ContainsFunc(lookup.Split(names), func(name string) bool { return all.Find(name) != nil }) {
 		return errGroups
 	}
-	nodes, err := all.resolve(names)
+	nodes, err := all.Resolve(names)
 	switch {
 	case err != nil:
-		return usageError("%w; name only nodes, or only groups", err)
+		return exit.Usage.Errorf("%w; name only nodes, or only groups", err)
 	case expected != "":
-		return usageError("--revision goes with groups, not with nodes")
+		return exit.Usage.Errorf("--revision goes with groups, not with nodes")
 	}
 	if err := cmp.Or(a.requireManaged(nodes, in.groups), in.requireRolled(nil, nodes)); err != nil {
 		return err
 	}
-	said := "approved the replacement of " + strings.Join(nodes.names(), ", ")
-	return a.give(ctx, in, orderResult{Order: "approve", Nodes: nodes.names()}, []string{said}, func(o *orders.Orders) {
-		o.ApprovedNodes = all.amend(o.ApprovedNodes, nodes, true)
+	said := "approved the replacement of " + strings.Join(nodes.Names(), ", ")
+	return a.give(ctx, in, orderResult{Order: "approve", Nodes: nodes.Names()}, []string{said}, func(o *orders.Orders) {
+		o.ApprovedNodes = all.Amend(o.ApprovedNodes, nodes, true)
 	})
 }
 
@@ -85,16 +87,16 @@ func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud
 	result := orderResult{Order: "approve", Groups: groups, Revisions: map[cloud.GroupID]cloud.Revision{}}
 	var said []string
 	for _, group := range groups {
-		shown := groupOf(current, group)
+		shown := lookup.ByID(current, group)
 		switch {
 		case shown.Revision == "":
-			return usageError("zoneroller has not published a revision of %s yet", group)
-		case expected != "" && !isRevision(shown.Revision, expected):
-			return usageError("the revision of %s is %s, not %s", group, shown.Revision, expected)
-		case expected == "" && shown.Revision != groupOf(in.seen, group).Revision && (shown.Outdated > 0 || groupOf(in.seen, group).Revision != ""):
-			return exitError{fmt.Errorf("%s has the revision %s, which had not been shown yet, so nothing was approved%s\n"+
+			return exit.Usage.Errorf("zoneroller has not published a revision of %s yet", group)
+		case expected != "" && !lookup.IsRevision(shown.Revision, expected):
+			return exit.Usage.Errorf("the revision of %s is %s, not %s", group, shown.Revision, expected)
+		case expected == "" && shown.Revision != lookup.ByID(in.seen, group).Revision && (shown.Outdated > 0 || lookup.ByID(in.seen, group).Revision != ""):
+			return exit.Blocked.Errorf("%s has the revision %s, which had not been shown yet, so nothing was approved%s\n"+
 				"read zoneroller plan %s, and then run zoneroller approve %[4]s --revision %s", group, shown.Revision,
-				lo.Ternary(shown.Changes == "", "", "; it changes "+shown.Changes), text.Quote(group), text.Quote(shown.Revision)), exitBlocked}
+				lo.Ternary(shown.Changes == "", "", "; it changes "+shown.Changes), text.Quote(group), text.Quote(shown.Revision))
 		}
 		if !shown.Controls.Approval && !shown.Reason.Holds() {
 			a.log.Warn().Msgf("%s needs no approval, and rolls to any revision; ROLLER_APPROVAL=manual changes that", group)

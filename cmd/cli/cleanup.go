@@ -17,6 +17,9 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cloud/karpenter"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/history"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/orders"
@@ -48,7 +51,7 @@ Stop the service first: this refuses to run beside a leader. It is safe to run a
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if limit <= 0 || leaseWait < 0 {
-				return usageError("--timeout has to be positive, and --wait cannot be negative")
+				return exit.Usage.Errorf("--timeout has to be positive, and --wait cannot be negative")
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), limit)
 			defer cancel()
@@ -56,7 +59,7 @@ Stop the service first: this refuses to run beside a leader. It is safe to run a
 				if installed, err := a.installed(ctx); err != nil {
 					return err
 				} else if installed {
-					return a.print(cleanupResult{}, func(p *page) { p.line("zoneroller is still installed, so nothing was removed") })
+					return a.printer().Print(cleanupResult{}, func(p *show.Page) { p.Line("zoneroller is still installed, so nothing was removed") })
 				}
 			}
 			result, err := a.cleanup(ctx, leaseWait, withHistory)
@@ -71,7 +74,7 @@ Stop the service first: this refuses to run beside a leader. It is safe to run a
 					a.log.Warn().Msgf("zoneroller still has groups in namespace %s, which this has not touched", other.namespace)
 				}
 			}
-			return a.print(result, result.write)
+			return a.printer().Print(result, result.write)
 		},
 	}
 	cmd.Flags().DurationVar(&leaseWait, "wait", 20*time.Second, "how long to wait for the last leader's Lease to run out")
@@ -120,7 +123,7 @@ func (a *app) unwind(ctx context.Context, former []cloud.GroupID) (keptSuspended
 // cleanupTags needs the settings to find the groups, since each holds its own journal.
 func (a *app) cleanupTags(ctx context.Context) (result cleanupResult, err error) {
 	if err := a.settings.RequireGroups(); err != nil {
-		return result, exitError{err, exitUsage}
+		return result, exit.Usage.Wrap(err)
 	}
 	config, err := a.rollerConfig(ctx)
 	if err != nil {
@@ -130,7 +133,7 @@ func (a *app) cleanupTags(ctx context.Context) (result cleanupResult, err error)
 	if err != nil {
 		return result, err
 	}
-	result.Groups = idsRead(groups)
+	result.Groups = lookup.IDsRead(groups)
 	result.KeptSuspended, err = a.unwind(ctx, result.Groups)
 	return result, err
 }
@@ -144,7 +147,7 @@ func (a *app) cleanupCluster(ctx context.Context, leaseWait time.Duration, withH
 		return result, err
 	}
 	result.Groups = lo.Map(published, func(g status.Group, _ int) cloud.GroupID { return g.ID })
-	a.adoptLoosening(ctx, idsOf(lo.Filter(published, func(g status.Group, _ int) bool { return g.Owes })))
+	a.adoptLoosening(ctx, lookup.IDs(lo.Filter(published, func(g status.Group, _ int) bool { return g.Owes })))
 	if result.KeptSuspended, err = a.unwind(ctx, nil); err != nil {
 		return result, err
 	}
@@ -217,15 +220,15 @@ func (a *app) awaitNoLeader(ctx context.Context, leaseWait time.Duration) error 
 
 func unlessGone(err error) error { return lo.Ternary(apierrors.IsNotFound(err), nil, err) }
 
-func (r cleanupResult) write(p *page) {
+func (r cleanupResult) write(p *show.Page) {
 	for _, group := range r.Groups {
-		p.line("cleaned up %s", group)
+		p.Line("cleaned up %s", group)
 	}
 	for _, group := range slices.Sorted(maps.Keys(r.KeptSuspended)) {
-		p.reason(yellow, "left as it is", r.KeptSuspended[group])
+		p.Reason(show.Yellow, "left as it is", r.KeptSuspended[group])
 	}
-	p.line("nothing%s of zoneroller's is left%s", lo.Ternary(len(r.KeptSuspended) > 0, " else", ""), lo.Ternary(r.HistoryKept, " but the history, which --history removes", ""))
+	p.Line("nothing%s of zoneroller's is left%s", lo.Ternary(len(r.KeptSuspended) > 0, " else", ""), lo.Ternary(r.HistoryKept, " but the history, which --history removes", ""))
 	for _, pool := range r.HeldBudgets {
-		p.styled(yellow, "%s still has a drift budget of zero, so nothing will replace its drifted nodes; remove that budget to hand them back to Karpenter", pool)
+		p.Styled(show.Yellow, "%s still has a drift budget of zero, so nothing will replace its drifted nodes; remove that budget to hand them back to Karpenter", pool)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +14,9 @@ import (
 	"zoneroller/cloud/asg"
 	"zoneroller/cloud/karpenter"
 	"zoneroller/cmd/doctor"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/status"
 )
 
@@ -37,7 +39,7 @@ The rights are the caller's: helm test runs it with those of the service.
 
 --trial also launches one instance, waits for its node, returns it, and reports how AWS behaved.
 It evicts no pod that was running before. A running service conducts the trial, with its own rights.
-` + exitCodes + `
+` + exit.Help + `
   3  a check failed`,
 		Example: `  zoneroller doctor
   zoneroller doctor general -o json
@@ -45,7 +47,7 @@ It evicts no pod that was running before. A running service conducts the trial, 
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if limit <= 0 {
-				return usageError("--timeout has to be positive")
+				return exit.Usage.Errorf("--timeout has to be positive")
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), limit)
 			defer cancel()
@@ -57,7 +59,7 @@ It evicts no pod that was running before. A running service conducts the trial, 
 				return err
 			}
 			result := doctorResult{Version: buildVersion(), Checks: checks}
-			return cmp.Or(a.print(result, result.write), err, result.verdict())
+			return cmp.Or(a.printer().Print(result, result.write), err, result.verdict())
 		},
 	}
 	cmd.Flags().StringVar(&trial, "trial", "", "launch one instance of this group, and return it")
@@ -106,21 +108,21 @@ func (a *app) configureDoctor(ctx context.Context, names []string, trial string)
 		return ctx, nil, "", err
 	}
 	selected, _ := a.readSelected(ctx) // the checks say why, if it fails
-	only, errOnly := findNamed(names, selected)
-	tried, errTried := findNamed([]string{trial}, selected)
+	only, errOnly := lookup.AmongSelected(names, selected)
+	tried, errTried := lookup.AmongSelected([]string{trial}, selected)
 	if trial != "" {
-		onTrial, errTried = one("--trial", tried, errTried)
+		onTrial, errTried = lookup.One("--trial", tried, errTried)
 	}
 	named := lo.Union(only, tried)
 	if err := cmp.Or(errOnly, errTried); err != nil {
 		return ctx, nil, "", err
 	}
 	if i := slices.IndexFunc(named, func(id cloud.GroupID) bool { return id.Kind() == cloud.NodePool }); i >= 0 && a.kube == nil {
-		return ctx, nil, "", usageError("%s needs a cluster, and ROLLER_KUBERNETES is false", named[i])
+		return ctx, nil, "", exit.Usage.Errorf("%s needs a cluster, and ROLLER_KUBERNETES is false", named[i])
 	}
 	a.selectAlso(named, selected)
 	if len(only) == 0 {
-		a.adoptLoosening(ctx, lo.Union(named, idsRead(selected)))
+		a.adoptLoosening(ctx, lo.Union(named, lookup.IDsRead(selected)))
 		return ctx, nil, onTrial, nil
 	}
 	a.adoptLoosening(ctx, named)
@@ -133,34 +135,34 @@ func (r doctorResult) count(outcome doctor.Outcome) int {
 
 func (r doctorResult) verdict() error {
 	if failed := r.count(doctor.Failed); failed > 0 {
-		return exitError{fmt.Errorf("%d of %d checks failed", failed, len(r.Checks)), exitBlocked}
+		return exit.Blocked.Errorf("%d of %d checks failed", failed, len(r.Checks))
 	}
 	return nil
 }
 
-func (r doctorResult) write(p *page) {
-	p.styled(bold, "zoneroller %s", r.Version)
+func (r doctorResult) write(p *show.Page) {
+	p.Styled(show.Bold, "zoneroller %s", r.Version)
 	var group cloud.GroupID
 	for _, c := range r.Checks {
 		if c.Group != group {
 			group = c.Group
-			p.line("")
-			p.styled(bold, "%s", status.Group{ID: group, Aliases: lo.Compact([]string{c.Alias})}.Title())
+			p.Line("")
+			p.Styled(show.Bold, "%s", status.Group{ID: group, Aliases: lo.Compact([]string{c.Alias})}.Title())
 		}
-		label, colour := "passed", green
+		label, colour := "passed", show.Green
 		switch {
 		case c.Outcome == doctor.Failed:
-			label, colour = "FAILED", red
+			label, colour = "FAILED", show.Red
 		case c.Outcome == doctor.NotCheckable:
-			label, colour = "unknown", yellow
+			label, colour = "unknown", show.Yellow
 		case c.Remedy != "":
-			colour = yellow
+			colour = show.Yellow
 		}
-		p.styled(colour, "  %-7s  %s: %s", label, c.Topic.Words(), c.Message)
+		p.Styled(colour, "  %-7s  %s: %s", label, c.Topic.Words(), c.Message)
 		if c.Remedy != "" {
-			p.line("  %-7s  fix: %s", "", c.Remedy)
+			p.Line("  %-7s  fix: %s", "", c.Remedy)
 		}
 	}
-	p.line("")
-	p.line("%d passed, %d failed, %d could not be checked", r.count(doctor.Passed), r.count(doctor.Failed), r.count(doctor.NotCheckable))
+	p.Line("")
+	p.Line("%d passed, %d failed, %d could not be checked", r.count(doctor.Passed), r.count(doctor.Failed), r.count(doctor.NotCheckable))
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
 	"zoneroller/internal/status"
 	"zoneroller/roller/journal"
 )
@@ -43,7 +44,7 @@ func requireUnclaimed(groups []cloud.GroupID, others []installation) error {
 	for _, other := range others {
 		for _, g := range other.groups {
 			if slices.Contains(groups, g.ID) && (other.hasService() || unsettled(g)) {
-				return usageError("%s belongs to the zoneroller in namespace %s; give --namespace %[2]s, or if that one is gone, run cleanup there",
+				return exit.Usage.Errorf("%s belongs to the zoneroller in namespace %s; give --namespace %[2]s, or if that one is gone, run cleanup there",
 					g.ID, other.namespace)
 			}
 		}

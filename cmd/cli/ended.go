@@ -9,33 +9,35 @@ import (
 
 	"github.com/samber/lo"
 
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/outlook"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
 )
 
-const endCodes = exitCodes + `
+const endCodes = exit.Help + `
   3  a person has to act: a halt, a blocked node, a hold, a bad order, a move that was called off,
      or an outdated group that zoneroller does not roll`
 
 // endResult is where the groups stood when roll or wait ended.
 type endResult struct {
-	Groups []groupStatus `json:"groups"`
+	Groups []show.Group `json:"groups"`
 }
 
 // conclude prints the result, and returns the verdict on it.
-func (a *app) conclude(groups []status.Group, seen witness) error {
-	result := endResult{statusOf(lo.Map(groups, seen.recount), orders.Orders{}, false)}
-	verdict := verdictOn(groups)
-	if off := errors.Join(lo.Map(groups, func(g status.Group, _ int) error { return seen.calledOff(g) })...); off != nil {
-		coded, _ := errors.AsType[exitError](verdict)
-		verdict = exitError{errors.Join(verdict, off), cmp.Or(coded.code, exitBlocked)}
+func (a *app) conclude(groups []status.Group, seen outlook.Witness) error {
+	result := endResult{show.Groups(lo.Map(groups, seen.Recount), orders.Orders{}, false)}
+	verdict := outlook.Verdict(groups)
+	if off := errors.Join(lo.Map(groups, func(g status.Group, _ int) error { return seen.CalledOff(g) })...); off != nil {
+		verdict = cmp.Or(exit.CodeOf(verdict), exit.Blocked).Wrap(errors.Join(verdict, off))
 	}
-	return cmp.Or(a.print(result, func(p *page) {
+	return cmp.Or(a.printer().Print(result, func(p *show.Page) {
 		for _, g := range result.Groups {
-			if outlookOf(g.Group, groups) == finished && seen.calledOff(g.Group) == nil {
-				p.styled(green, "%s", doneLine(g.Group))
+			if outlook.Finished(g.Group, groups) && seen.CalledOff(g.Group) == nil {
+				p.Styled(show.Green, "%s", show.Done(g.Group))
 			} else {
-				g.write(p)
+				g.Write(p)
 			}
 		}
 	}), verdict)

@@ -12,6 +12,9 @@ import (
 	"github.com/xhit/go-str2duration/v2"
 	"k8s.io/apimachinery/pkg/types"
 
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/history"
 	"zoneroller/internal/status"
 )
@@ -40,15 +43,15 @@ It needs only Kubernetes access, and no running service.`, history.Limit),
 			if err != nil {
 				return err
 			}
-			result := historyResult{lo.Reject(entries, func(e history.Entry, _ int) bool { return e.At.Before(from) })}
+			result := show.History{Entries: lo.Reject(entries, func(e history.Entry, _ int) bool { return e.At.Before(from) })}
 			if a.format.is("csv") {
-				return result.writeCSV(a.Stdout)
+				return result.WriteCSV(a.Stdout)
 			}
-			return a.print(result, func(p *page) {
+			return a.printer().Print(result, func(p *show.Page) {
 				if len(entries) > 0 && len(result.Entries) == 0 {
-					p.line("Nothing is on record since %s UTC.", from.UTC().Format(time.DateTime))
+					p.Line("Nothing is on record since %s UTC.", from.UTC().Format(time.DateTime))
 				} else {
-					result.write(p, a.settings.Namespace)
+					result.Write(p, a.settings.Namespace)
 				}
 			})
 		},
@@ -71,7 +74,7 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 			return from, nil
 		}
 	}
-	return time.Time{}, usageError("--since %q: expected a duration such as 36h or 7d, or a date such as 2026-01-31, with or without a time", text)
+	return time.Time{}, exit.Usage.Errorf("--since %q: expected a duration such as 36h or 7d, or a date such as 2026-01-31, with or without a time", text)
 }
 
 func (a *app) history(ctx context.Context, names []string) ([]history.Entry, error) {
@@ -94,8 +97,8 @@ func (a *app) history(ctx context.Context, names []string) ([]history.Entry, err
 			known = append(known, status.Group{ID: entry.Group, Members: []types.NodeName{entry.Node}})
 		}
 	}
-	chosen, err := namedOrAll(names, a.knownGroups(known, names))
-	groups, nodes := idsOf(chosen), lo.Keyify(lo.FlatMap(chosen, func(g status.Group, _ int) []types.NodeName { return g.Members }))
+	chosen, err := lookup.NamedOrAll(names, a.knownGroups(known, names))
+	groups, nodes := lookup.IDs(chosen), lo.Keyify(lo.FlatMap(chosen, func(g status.Group, _ int) []types.NodeName { return g.Members }))
 	return lo.Filter(entries, func(e history.Entry, _ int) bool {
 		return slices.Contains(groups, e.Group) || e.Group == "" && (e.Node == "" || lo.HasKey(nodes, e.Node))
 	}), err

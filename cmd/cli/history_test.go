@@ -5,22 +5,6 @@ import (
 	"time"
 )
 
-func TestACellStaysText(t *testing.T) {
-	for text, want := range map[string]string{
-		"asg/a-b":       "asg/a-b",
-		"=SUM(A1)":      "'=SUM(A1)",
-		"\t@cmd":        "' @cmd",
-		"-2+3":          "'-2+3",
-		"＋1":            "'＋1",
-		"late;=1+1":     "late;'=1+1",
-		"two\r\n=lines": "two  =lines",
-	} {
-		if got := cell(text); got != want {
-			t.Errorf("%q gives %q, want %q", text, got, want)
-		}
-	}
-}
-
 func TestSince(t *testing.T) {
 	now := time.Date(2026, 2, 7, 0, 0, 0, 0, time.UTC)
 	for _, text := range []string{"7d", " 168h\r", "2026-01-31", "2026-01-31 00:00", "2026-01-31 00:00:00", "2026-01-31T01:00:00+01:00"} {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
@@ -170,5 +171,5 @@ func (a *app) runs(ctx context.Context, in installation) (bool, error) {
 		return in.leader != "", nil
 	}
 	groups, _, err := a.refresh(ctx, in.groups, probeFor)
-	return slices.ContainsFunc(groups, func(g status.Group) bool { return g.Answered > groupOf(in.groups, g.ID).Answered }), err
+	return slices.ContainsFunc(groups, func(g status.Group) bool { return g.Answered > lookup.ByID(in.groups, g.ID).Answered }), err
 }

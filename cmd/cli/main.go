@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,31 +15,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
 )
-
-// The exit codes.
-const (
-	exitFailed  = 1
-	exitUsage   = 2
-	exitBlocked = 3
-)
-
-const exitCodes = `
-Exit codes:
-  0  done
-  1  a call failed, or the time ran out
-  2  bad arguments or settings; nothing was changed`
-
-// exitError gives an error its exit code.
-type exitError struct {
-	error
-	code int
-}
-
-func usageError(format string, args ...any) error {
-	return exitError{fmt.Errorf(format, args...), exitUsage}
-}
 
 // Main runs a command until it ends or ctx does, and returns the exit code.
 func Main(ctx context.Context, p Process) int {
@@ -55,17 +36,15 @@ func Main(ctx context.Context, p Process) int {
 	if err == nil {
 		return 0
 	}
-	_, _ = fmt.Fprintln(p.Stderr, "zoneroller:", plainLines(err.Error()))
-	if coded, ok := errors.AsType[exitError](err); ok {
-		return coded.code
+	_, _ = fmt.Fprintln(p.Stderr, "zoneroller:", show.PlainLines(err.Error()))
+	code := exit.Failed
+	switch {
+	case errors.Is(err, orders.ErrUnreadable):
+		code = exit.Blocked
+	case !a.parsed:
+		code = exit.Usage
 	}
-	if errors.Is(err, orders.ErrUnreadable) {
-		return exitBlocked
-	}
-	if !a.parsed {
-		return exitUsage
-	}
-	return exitFailed
+	return int(cmp.Or(exit.CodeOf(err), code))
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -76,7 +55,7 @@ func (a *app) rootCommand() *cobra.Command {
 each by a node in the zone of its pods' volumes.
 
 With no command it runs the service, which ROLLER_* environment variables configure.
-` + exitCodes,
+` + exit.Help,
 		Example: `  zoneroller plan general
   zoneroller roll general
   ROLLER_ASG=general zoneroller
@@ -106,8 +85,8 @@ With no command it runs the service, which ROLLER_* environment variables config
 		if cmd.Flags().Lookup("output") == nil {
 			choose("text", "json").addTo(cmd, "output", "o", "print")
 		}
-		if !strings.Contains(cmd.Long, exitCodes) {
-			cmd.Long += "\n" + exitCodes
+		if !strings.Contains(cmd.Long, exit.Help) {
+			cmd.Long += "\n" + exit.Help
 		}
 		if cmd.Args == nil {
 			cmd.Args = cobra.ArbitraryArgs
@@ -121,7 +100,7 @@ With no command it runs the service, which ROLLER_* environment variables config
 // refuseBlanks catches an unset variable in a script. To leave out what it stood for would mean every group, or another cluster.
 func refuseBlanks(cmd *cobra.Command, args []string) (err error) {
 	blank := func(value string) bool { return strings.TrimSpace(value) == "" }
-	if slices.ContainsFunc(args, blank) || len(args) > 0 && len(splitNames(args)) == 0 {
+	if slices.ContainsFunc(args, blank) || len(args) > 0 && len(lookup.Split(args)) == 0 {
 		return errors.New("an argument is empty, as from a variable that is not set; name a group or a node, or give --all where a command has it")
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
@@ -129,7 +108,7 @@ func refuseBlanks(cmd *cobra.Command, args []string) (err error) {
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			values = list.GetSlice()
 		}
-		if slices.ContainsFunc(values, func(value string) bool { return len(splitNames([]string{value})) == 0 }) {
+		if slices.ContainsFunc(values, func(value string) bool { return len(lookup.Split([]string{value})) == 0 }) {
 			err = fmt.Errorf("--%s is empty, as from a variable that is not set", flag.Name)
 		}
 	})
@@ -157,11 +136,11 @@ func (f *envFlag) String() string { return lo.Ternary(f.set, f.env[f.name], "") 
 func (f *envFlag) Type() string   { return "string" }
 
 func (f *envFlag) Set(value string) error {
-	if f.list && len(splitNames([]string{value})) == 0 {
+	if f.list && len(lookup.Split([]string{value})) == 0 {
 		return errors.New("expected at least one name") // or the service's groups would stand in for it
 	}
 	if f.kind != "" {
-		names := lo.Map(splitNames([]string{value}), func(name string, _ int) string { return strings.TrimPrefix(name, string(f.kind)+"/") })
+		names := lo.Map(lookup.Split([]string{value}), func(name string, _ int) string { return strings.TrimPrefix(name, string(f.kind)+"/") })
 		value = strings.Join(names, ",")
 	}
 	if f.list && f.set {

@@ -10,6 +10,8 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
@@ -23,12 +25,12 @@ func (a *app) move(ctx context.Context, groupNames []string, successorName strin
 		return err
 	}
 	known := a.knownGroups(in.groups, names)
-	groups, err := resolveGroups(groupNames, known)
+	groups, err := lookup.Groups(groupNames, known)
 	if err != nil {
 		return err
 	}
-	successors, err := resolveGroups([]string{successorName}, known)
-	successor, err := one("--with", successors, err)
+	successors, err := lookup.Groups([]string{successorName}, known)
+	successor, err := lookup.One("--with", successors, err)
 	if err != nil {
 		return err
 	}
@@ -40,7 +42,7 @@ func (a *app) move(ctx context.Context, groupNames []string, successorName strin
 			return err
 		}
 	}
-	said := fmt.Sprintf("moving the pods of %s to %s", joinGroups(groups, ", "), successor)
+	said := fmt.Sprintf("moving the pods of %s to %s", lookup.Join(groups, ", "), successor)
 	return a.give(ctx, in, orderResult{Order: "replace", Groups: groups, With: successor}, []string{said}, in.setSuccessor(groups, successor))
 }
 
@@ -50,10 +52,10 @@ func (a *app) cancelMove(ctx context.Context, in installation, groups []cloud.Gr
 	}
 	for _, group := range groups {
 		if standing := in.moves()[group]; standing != "" && standing != successor {
-			return usageError("%s is moving to %s, not to %s", group, standing, successor)
+			return exit.Usage.Errorf("%s is moving to %s, not to %s", group, standing, successor)
 		}
 	}
-	said := "no longer moving the pods of " + joinGroups(groups, ", ")
+	said := "no longer moving the pods of " + lookup.Join(groups, ", ")
 	return a.give(ctx, in, orderResult{Order: "cancel-replace", Groups: groups, With: successor}, []string{said}, in.setSuccessor(groups, ""))
 }
 
@@ -61,7 +63,7 @@ func (a *app) cancelMove(ctx context.Context, in installation, groups []cloud.Gr
 func (in installation) setSuccessor(groups []cloud.GroupID, successor cloud.GroupID) func(*orders.Orders) {
 	return func(o *orders.Orders) {
 		for _, group := range groups {
-			created := lo.CoalesceOrEmpty(groupOf(in.groups, group).Created, time.Now().UTC())
+			created := lo.CoalesceOrEmpty(lookup.ByID(in.groups, group).Created, time.Now().UTC())
 			o.Change(group, func(order *orders.Order) {
 				order.ReplaceWith, order.CreatedBy = successor, lo.Ternary(successor == "", time.Time{}, created)
 			})
@@ -78,7 +80,7 @@ func (in installation) moves() map[cloud.GroupID]cloud.GroupID {
 		}
 	}
 	for group, order := range in.orders.Groups {
-		shown := groupOf(in.groups, group)
+		shown := lookup.ByID(in.groups, group)
 		gone := len(in.groups) > 0 && (shown.ID == "" || shown.Reason.Code == reason.GroupMissing)
 		if order.Successor(shown.Created) != "" && !gone {
 			all[group] = order.ReplaceWith
@@ -89,7 +91,7 @@ func (in installation) moves() map[cloud.GroupID]cloud.GroupID {
 
 // liftSuccessorsHalt goes with resuming a group, whose move may be what halted on the successor's canary.
 func (in installation) liftSuccessorsHalt(o *orders.Orders, group cloud.GroupID) {
-	if successor := groupOf(in.groups, group).ReplaceWith; groupOf(in.groups, successor).State == status.Halted {
+	if successor := lookup.ByID(in.groups, group).ReplaceWith; lookup.ByID(in.groups, successor).State == status.Halted {
 		o.Change(successor, func(order *orders.Order) { order.LiftHalt(time.Now()) })
 	}
 }
@@ -97,8 +99,8 @@ func (in installation) liftSuccessorsHalt(o *orders.Orders, group cloud.GroupID)
 // requireMoveByOrder refuses to cancel a move that would go on all the same.
 func (in installation) requireMoveByOrder(groups []cloud.GroupID) error {
 	for _, group := range groups {
-		if successor := groupOf(in.groups, group).TaggedReplaceWith; successor != "" && in.orders.For(group).ReplaceWith == "" {
-			return usageError("%s moves to %s because of its tag or annotation zoneroller/replace-with; remove that, or abort the group", group, successor)
+		if successor := lookup.ByID(in.groups, group).TaggedReplaceWith; successor != "" && in.orders.For(group).ReplaceWith == "" {
+			return exit.Usage.Errorf("%s moves to %s because of its tag or annotation zoneroller/replace-with; remove that, or abort the group", group, successor)
 		}
 	}
 	return nil
@@ -107,23 +109,23 @@ func (in installation) requireMoveByOrder(groups []cloud.GroupID) error {
 // checkMove refuses a move that would have pods move twice, or for ever.
 func (in installation) checkMove(old, successor cloud.GroupID) error {
 	for _, group := range []cloud.GroupID{old, successor} {
-		if why := groupOf(in.groups, group).Reason; why.Code == reason.GroupMissing || why.Code == reason.GroupDropped {
-			return usageError("%s", why.Message)
+		if why := lookup.ByID(in.groups, group).Reason; why.Code == reason.GroupMissing || why.Code == reason.GroupDropped {
+			return exit.Usage.Errorf("%s", why.Message)
 		}
 	}
 	m := in.moves()
 	switch next := m[successor]; {
 	case old == successor:
-		return usageError("%s cannot be its own successor; to replace its nodes, leave --with out", old)
+		return exit.Usage.Errorf("%s cannot be its own successor; to replace its nodes, leave --with out", old)
 	case next == old:
-		return usageError("%s is being replaced with %s, so this would be a cycle; first run zoneroller replace --group %s --cancel", successor, old, text.Quote(successor))
+		return exit.Usage.Errorf("%s is being replaced with %s, so this would be a cycle; first run zoneroller replace --group %s --cancel", successor, old, text.Quote(successor))
 	case next != "":
-		return usageError("%s is itself being replaced with %s; name that as the successor, or cancel that move", successor, next)
+		return exit.Usage.Errorf("%s is itself being replaced with %s; name that as the successor, or cancel that move", successor, next)
 	}
 	for _, earlier := range slices.Sorted(maps.Keys(m)) {
-		shown := groupOf(in.groups, earlier)
+		shown := lookup.ByID(in.groups, earlier)
 		if over := shown.Outdated == 0 && len(shown.Zones) == 0 && shown.Revision != "" && !shown.Owes; m[earlier] == old && !over {
-			return usageError("%s is the successor of %s; first run zoneroller replace --group %s --cancel", old, earlier, text.Quote(earlier))
+			return exit.Usage.Errorf("%s is the successor of %s; first run zoneroller replace --group %s --cancel", old, earlier, text.Quote(earlier))
 		}
 	}
 	return nil

@@ -13,6 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/text"
@@ -52,22 +55,22 @@ func (a *app) modeCommand(verb, done string, mode orders.Mode, short, long strin
 		Example:           fmt.Sprintf("  zoneroller %[1]s general\n  zoneroller %[1]s asg/general nodepool/batch\n  zoneroller %[1]s --all", verb),
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if all == (len(splitNames(names)) > 0) {
-				return usageError("name the groups to %s, or give --all, but not both", verb)
+			if all == (len(lookup.Split(names)) > 0) {
+				return exit.Usage.Errorf("name the groups to %s, or give --all, but not both", verb)
 			}
 			ctx, in, err := a.beginOrder(cmd.Context(), names...)
 			if err != nil {
 				return err
 			}
 			if mode == orders.Abort && in.empty() && !a.force {
-				return usageError("nothing is on record in namespace %s, so there is nothing to abort; check --namespace and --context, "+
+				return exit.Usage.Errorf("nothing is on record in namespace %s, so there is nothing to abort; check --namespace and --context, "+
 					"or give --force to store the order all the same", a.settings.Namespace)
 			}
-			groups, err := resolveGroups(names, a.knownGroups(in.groups, names))
+			groups, err := lookup.Groups(names, a.knownGroups(in.groups, names))
 			if err != nil {
 				return err
 			}
-			said := done + " " + cmp.Or(joinGroups(groups, ", "), "all groups")
+			said := done + " " + cmp.Or(lookup.Join(groups, ", "), "all groups")
 			return a.give(ctx, in, orderResult{Order: verb, All: all, Groups: groups}, []string{said}, func(o *orders.Orders) {
 				if all {
 					o.SetAll(mode, time.Now())
@@ -94,7 +97,7 @@ func (a *app) forceFlag(cmd *cobra.Command) {
 func (a *app) beginOrder(ctx context.Context, names ...string) (context.Context, installation, error) {
 	ctx, in, err := a.approach(ctx, names)
 	if err == nil && in.olderService() && !a.force {
-		err = usageError("the service in %s is of an earlier release, and would not understand this order; "+
+		err = exit.Usage.Errorf("the service in %s is of an earlier release, and would not understand this order; "+
 			"upgrade it first, or use that release's command", in.namespace)
 	}
 	return ctx, in, err
@@ -107,7 +110,7 @@ func (a *app) approach(ctx context.Context, names []string) (context.Context, in
 		return ctx, installation{}, err
 	}
 	in, err := a.readInstallation(ctx)
-	if _, unknown := resolveGroups(names, in.groups); err == nil && in.leaseless() && (len(in.groups) == 0 || unknown != nil) {
+	if _, unknown := lookup.Groups(names, in.groups); err == nil && in.leaseless() && (len(in.groups) == 0 || unknown != nil) {
 		in.groups, err = a.complete(ctx, in.groups)
 	}
 	if err != nil || in.hasService() || a.force {
@@ -115,24 +118,24 @@ func (a *app) approach(ctx context.Context, names []string) (context.Context, in
 	}
 	others := a.elsewhere(ctx)
 	if in.empty() && len(others) > 0 {
-		return ctx, in, usageError("nothing is on record in namespace %s, but zoneroller has groups in %s; give --namespace %[2]s",
+		return ctx, in, exit.Usage.Errorf("nothing is on record in namespace %s, but zoneroller has groups in %s; give --namespace %[2]s",
 			in.namespace, others[0].namespace)
 	}
-	return ctx, in, requireUnclaimed(idsOf(in.groups), others)
+	return ctx, in, requireUnclaimed(lookup.IDs(in.groups), others)
 }
 
 // requireRolled refuses an order to replace nodes that the service would never follow.
-func (in installation) requireRolled(groups []cloud.GroupID, nodes nodeList) error {
+func (in installation) requireRolled(groups []cloud.GroupID, nodes lookup.Nodes) error {
 	for _, g := range in.groups {
-		if !slices.Contains(groups, g.ID) && len(nodes.membersOf(g)) == 0 {
+		if !slices.Contains(groups, g.ID) && len(nodes.MembersOf(g)) == 0 {
 			continue
 		}
 		switch code := g.Reason.Code; {
 		case g.OnlyByOrder && g.ReplaceWith == "":
-			return usageError("%s is a managed node group, whose nodes EKS replaces; update it through EKS, "+
+			return exit.Usage.Errorf("%s is a managed node group, whose nodes EKS replaces; update it through EKS, "+
 				"or move its pods with zoneroller replace --group %s --with GROUP", g.Title(), text.Quote(g.ID))
 		case code == reason.GroupMissing, code == reason.GroupDropped, code == reason.ManagedElsewhere && !g.Updating:
-			return usageError("%s", g.Reason)
+			return exit.Usage.Errorf("%s", g.Reason)
 		}
 	}
 	return nil
@@ -154,7 +157,7 @@ func (a *app) give(ctx context.Context, in installation, result orderResult, sai
 	if alive, err := a.runs(ctx, in); err == nil && !alive {
 		a.log.Warn().Msgf("the order is stored, but zoneroller is not running in namespace %s; it is followed once it does", a.settings.Namespace)
 	}
-	return a.print(result, func(p *page) { lo.ForEach(said, func(line string, _ int) { p.line("%s", line) }) })
+	return a.printer().Print(result, func(p *show.Page) { lo.ForEach(said, func(line string, _ int) { p.Line("%s", line) }) })
 }
 
 // user is who the API server takes the caller for, if it says.

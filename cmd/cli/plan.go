@@ -13,6 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/outlook"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
@@ -23,19 +27,7 @@ import (
 // planLimit ends a plan whose informers cannot fill.
 const planLimit = 3 * time.Minute
 
-var errPlanWith = usageError("--with takes one group, and needs one to move from, as in: zoneroller plan blue --with green")
-
-type planResult struct {
-	Groups   []status.Group `json:"groups"`
-	Stranded []strandedPod  `json:"stranded,omitempty"`
-	// Workloads are only there with --by workload.
-	Workloads []workloadPlan `json:"workloads,omitempty"`
-}
-
-type strandedPod struct {
-	Pod    string        `json:"pod"`
-	Reason reason.Reason `json:"reason"`
-}
+var errPlanWith = exit.Usage.Errorf("--with takes one group, and needs one to move from, as in: zoneroller plan blue --with green")
 
 // planQuestion is what the command line asks about.
 type planQuestion struct {
@@ -54,7 +46,7 @@ func (a *app) planCommand() *cobra.Command {
 		Long: `Shows, for each group, which nodes are outdated and why, their order, the zone of each launch,
 the stateful pods that will restart, the data that will be discarded, and every blocker with its fix.
 It starts from the service's settings, which ROLLER_* variables and flags override.
-` + exitCodes + `
+` + exit.Help + `
   3  with --strict or --fail-on: a node is blocked, an order is bad, a group is halted, held or not zoneroller's
      to roll, or there is a warning`,
 		Example: `  zoneroller plan general database
@@ -74,12 +66,12 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 			if err != nil {
 				return err
 			}
-			write := result.write
+			write := result.Write
 			if by.is("workload") {
-				result.Workloads = byWorkload(result.Groups)
-				write = result.writeByWorkload
+				result.Workloads = show.ByWorkload(result.Groups)
+				write = result.WriteByWorkload
 			}
-			return cmp.Or(a.print(result, write), result.verdict(failOn))
+			return cmp.Or(a.printer().Print(result, write), planVerdict(result, failOn))
 		},
 	}
 	cmd.Flags().BoolVar(&question.assumeOutdated, "assume-outdated", false, "plan as if every node were outdated")
@@ -92,8 +84,8 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 	return cmd
 }
 
-func (a *app) plan(ctx context.Context, question planQuestion) (planResult, error) {
-	result := planResult{Groups: []status.Group{}}
+func (a *app) plan(ctx context.Context, question planQuestion) (show.Plan, error) {
+	result := show.Plan{Groups: []status.Group{}}
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
 	ctx, err := a.configureLikeService(ctx)
@@ -133,11 +125,11 @@ func (a *app) plan(ctx context.Context, question planQuestion) (planResult, erro
 	for _, g := range plan.Groups {
 		// The service may roll groups that were not asked about here.
 		if g.Selected && (len(chosen) == 0 || slices.Contains(chosen, g.ID) || g.ID == successor && unread(g.Status)) {
-			result.Groups = append(result.Groups, forPeople(g.Status))
+			result.Groups = append(result.Groups, show.ForPeople(g.Status))
 		}
 	}
 	for _, finding := range plan.Stranded {
-		result.Stranded = append(result.Stranded, strandedPod{finding.Pod.Key().String(), finding.Reason})
+		result.Stranded = append(result.Stranded, show.Stranded{Pod: finding.Pod.Key().String(), Reason: finding.Reason})
 	}
 	return result, nil
 }
@@ -162,7 +154,7 @@ func (a *app) selectForPlan(ctx context.Context, question planQuestion) (chosen 
 		return nil, "", err
 	}
 	chosen, errChosen := a.narrowTo(question.groups, selected)
-	with, errWith := findNamed([]string{question.with}, selected)
+	with, errWith := lookup.AmongSelected([]string{question.with}, selected)
 	a.selectAlso(slices.Concat(chosen, with), selected)
 	if err := cmp.Or(errChosen, errWith); err != nil {
 		return nil, "", err
@@ -170,11 +162,11 @@ func (a *app) selectForPlan(ctx context.Context, question planQuestion) (chosen 
 	if len(with) > 0 && (len(with) > 1 || len(chosen) > 1) {
 		return nil, "", errPlanWith
 	}
-	a.adoptLoosening(ctx, lo.CoalesceSliceOrEmpty(slices.Concat(chosen, with), idsRead(selected)))
+	a.adoptLoosening(ctx, lo.CoalesceSliceOrEmpty(slices.Concat(chosen, with), lookup.IDsRead(selected)))
 	return chosen, lo.FirstOrEmpty(with), nil
 }
 
-func (r planResult) verdict(failOn *choice) error {
+func planVerdict(r show.Plan, failOn *choice) error {
 	for _, g := range r.Groups {
 		if unread(g) {
 			return fmt.Errorf("%s could not be planned", g.ID)
@@ -184,13 +176,13 @@ func (r planResult) verdict(failOn *choice) error {
 	case failOn.is("none"):
 		return nil
 	case len(r.Groups) == 0:
-		return usageError("no group matches the settings, so nothing was checked")
-	case slices.ContainsFunc(r.Groups, func(g status.Group) bool { return slices.Contains(failures, g.Reason.Code) }):
+		return exit.Usage.Errorf("no group matches the settings, so nothing was checked")
+	case slices.ContainsFunc(r.Groups, outlook.Unknown):
 		return errors.New("not every group could be planned")
 	case slices.ContainsFunc(r.Groups, isHeldUp):
-		return exitError{errors.New("not every outdated node could be replaced"), exitBlocked}
+		return exit.Blocked.Errorf("not every outdated node could be replaced")
 	case failOn.is("warning") && slices.ContainsFunc(r.Groups, warnsOfWorkloads):
-		return exitError{errors.New("there are warnings about workloads"), exitBlocked}
+		return exit.Blocked.Errorf("there are warnings about workloads")
 	}
 	return nil
 }
@@ -200,11 +192,9 @@ func unread(g status.Group) bool {
 }
 
 func isHeldUp(g status.Group) bool {
-	return !settled(g) && (g.Reason.Holds() && g.State != status.Rolling || g.Doubt.Holds()) || slices.ContainsFunc(g.Nodes, isBlocked)
+	return !outlook.Settled(g) && (g.Reason.Holds() && g.State != status.Rolling || g.Doubt.Holds()) || slices.ContainsFunc(g.Nodes, status.Node.Blocked)
 }
 
 func warnsOfWorkloads(g status.Group) bool {
 	return slices.ContainsFunc(g.Nodes, func(node status.Node) bool { return len(node.Findings) > 0 })
 }
-
-func isBlocked(node status.Node) bool { return node.State == status.NodeBlocked }

@@ -17,6 +17,8 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
 	"zoneroller/internal/text"
@@ -99,7 +101,7 @@ func (a *app) configureToWrite(ctx context.Context, command string) (context.Con
 	case err != nil:
 		return ctx, err
 	case a.settings.DryRun:
-		return ctx, usageError("%s writes, and ROLLER_DRY_RUN is set", command)
+		return ctx, exit.Usage.Errorf("%s writes, and ROLLER_DRY_RUN is set", command)
 	}
 	return ctx, a.connectLikeService(ctx)
 }
@@ -125,7 +127,7 @@ func (a *app) adopt(published settings.Published) error {
 	merged, lacking := lo.OmitByKeys(published, published.Loosening()).Under(a.Env)
 	parsed, warnings, err := settings.Parse(merged)
 	if err != nil {
-		return usageError("%w\nthese include the service's settings, which --local-settings leaves out", err)
+		return exit.Usage.Errorf("%w\nthese include the service's settings, which --local-settings leaves out", err)
 	}
 	parsed.Namespace = a.settings.Namespace
 	a.settings, a.lackingGates, a.service = parsed, lacking, published
@@ -146,7 +148,7 @@ func (a *app) adoptLoosening(ctx context.Context, groups []cloud.GroupID) {
 	}
 	listed := strings.Join(lo.Map(names, func(name string, _ int) string { return name + "=" + text.Quote(a.service[name]) }), " ")
 	if others := a.notOfService(ctx, groups); len(others) > 0 {
-		a.log.Warn().Msgf("not using the service's %s, because it does not select %s; set that yourself if you mean it", listed, joinGroups(others, ", "))
+		a.log.Warn().Msgf("not using the service's %s, because it does not select %s; set that yourself if you mean it", listed, lookup.Join(others, ", "))
 		return
 	}
 	merged, _ := a.service.Under(a.Env)

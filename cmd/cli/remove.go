@@ -12,7 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/orders"
+	"zoneroller/internal/reason"
 )
 
 // removal is what the command line asks for: nodes, or a number of a group's.
@@ -38,14 +41,14 @@ Nodes that are already to be removed count towards it. The command returns once 
   zoneroller remove --group general --cancel`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			asked.nodes = splitNames(names)
+			asked.nodes = lookup.Split(names)
 			switch grouped := asked.group != ""; {
 			case (len(asked.nodes) > 0) == grouped:
-				return usageError("name the nodes to remove, or give one --group, but not both")
+				return exit.Usage.Errorf("name the nodes to remove, or give one --group, but not both")
 			case cmd.Flags().Changed("count") && !grouped:
-				return usageError("--count goes with --group")
+				return exit.Usage.Errorf("--count goes with --group")
 			case grouped && !asked.cancel && asked.count < 1:
-				return usageError("--group needs a --count of 1 or more")
+				return exit.Usage.Errorf("--group needs a --count of 1 or more")
 			}
 			return a.remove(cmd.Context(), asked)
 		},
@@ -71,49 +74,49 @@ func (a *app) remove(ctx context.Context, asked removal) error {
 	if err != nil {
 		return err
 	}
-	result, subjects := orderResult{Order: "remove", Nodes: nodes.names()}, strings.Join(nodes.names(), ", ")
+	result, subjects := orderResult{Order: "remove", Nodes: nodes.Names()}, strings.Join(nodes.Names(), ", ")
 	if asked.cancel {
 		result.Order = "cancel-remove"
 		return a.give(ctx, in, result, []string{"no longer removing " + subjects}, func(o *orders.Orders) {
-			o.Remove = all.amend(o.Remove, nodes, false)
+			o.Remove = all.Amend(o.Remove, nodes, false)
 		})
 	}
 	if err := a.requireManaged(nodes, in.groups); err != nil {
 		return err
 	}
 	return a.give(ctx, in, result, []string{"removing " + subjects}, func(o *orders.Orders) {
-		o.Remove, o.Replace = all.amend(o.Remove, nodes, true), all.amend(o.Replace, nodes, false)
+		o.Remove, o.Replace = all.Amend(o.Remove, nodes, true), all.Amend(o.Replace, nodes, false)
 	})
 }
 
-func (a *app) nodesToRemove(ctx context.Context, in installation, all nodeList, asked removal) (nodeList, error) {
+func (a *app) nodesToRemove(ctx context.Context, in installation, all lookup.Nodes, asked removal) (lookup.Nodes, error) {
 	if len(asked.nodes) > 0 {
 		return in.resolveNodes(all, asked.nodes)
 	}
-	groups, err := resolveGroups([]string{asked.group}, in.groups)
-	if _, err := one("--group", groups, err); err != nil {
+	groups, err := lookup.Groups([]string{asked.group}, in.groups)
+	if _, err := lookup.One("--group", groups, err); err != nil {
 		return nil, err
 	}
-	members := all.membersOf(groupOf(in.groups, groups[0]))
+	members := all.MembersOf(lookup.ByID(in.groups, groups[0]))
 	going := lo.Filter(members, func(node *corev1.Node, _ int) bool { return in.orders.Remove[node.UID] != "" })
 	switch {
 	case asked.cancel && len(going) == 0:
-		return nil, usageError("no node of %s is to be removed", groups[0])
+		return nil, exit.Usage.Errorf("no node of %s is to be removed", groups[0])
 	case asked.cancel || asked.count == len(going):
 		return going, nil
 	case asked.count < len(going):
-		return nil, usageError("%s of %s are already to be removed; first cancel that", count(len(going), "node"), groups[0])
+		return nil, exit.Usage.Errorf("%s of %s are already to be removed; first cancel that", reason.Count(len(going), "node"), groups[0])
 	case asked.count > len(members):
-		return nil, usageError("%s has only %s", groups[0], count(len(members), "node"))
+		return nil, exit.Usage.Errorf("%s has only %s", groups[0], reason.Count(len(members), "node"))
 	}
 	names, err := a.pick(ctx, in, groups[0], asked.count-len(going))
 	if err != nil {
 		return nil, err
 	}
-	picked := lo.Compact(lo.Map(names, func(name types.NodeName, _ int) *corev1.Node { return all.find(string(name)) }))
+	picked := lo.Compact(lo.Map(names, func(name types.NodeName, _ int) *corev1.Node { return all.Find(string(name)) }))
 	if found := len(going) + len(picked); found < asked.count {
-		return nil, usageError("only %s of %s can go while each zone that has a volume keeps one; to remove others, name them",
-			count(found, "node"), groups[0])
+		return nil, exit.Usage.Errorf("only %s of %s can go while each zone that has a volume keeps one; to remove others, name them",
+			reason.Count(found, "node"), groups[0])
 	}
 	return append(going, picked...), nil
 }
@@ -127,7 +130,7 @@ func (a *app) pick(ctx context.Context, in installation, group cloud.GroupID, co
 		return nil, fmt.Errorf("ask the service for the emptiest nodes: %w", err)
 	}
 	groups, fresh, err := a.refresh(ctx, in.groups, answerWithin)
-	shown := groupOf(groups, group)
+	shown := lookup.ByID(groups, group)
 	switch err := cmp.Or(err, askFor(0)); {
 	case err != nil:
 		return nil, err

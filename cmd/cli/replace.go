@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/orders"
 )
 
@@ -35,11 +37,11 @@ With --with, every node of the group goes, and its pods move to the other group,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			switch {
 			case !cmd.Flags().Changed("with") && len(names)+len(groups) == 0:
-				return usageError("name the nodes to replace, or give --group")
+				return exit.Usage.Errorf("name the nodes to replace, or give --group")
 			case !cmd.Flags().Changed("with"):
 				return a.replace(cmd.Context(), names, groups, cancel)
 			case len(names) > 0 || len(groups) == 0:
-				return usageError("--with takes one group, and goes with --group, not with nodes")
+				return exit.Usage.Errorf("--with takes one group, and goes with --group, not with nodes")
 			default:
 				return a.move(cmd.Context(), groups, with, cancel)
 			}
@@ -59,7 +61,7 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 	if err != nil {
 		return err
 	}
-	groups, err := resolveGroups(groupNames, a.knownGroups(in.groups, groupNames))
+	groups, err := lookup.Groups(groupNames, a.knownGroups(in.groups, groupNames))
 	if err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 	if err != nil {
 		return err
 	}
-	subjects := strings.Join(lo.Compact(append(nodes.names(), joinGroups(groups, ", "))), ", ")
+	subjects := strings.Join(lo.Compact(append(nodes.Names(), lookup.Join(groups, ", "))), ", ")
 	if cancel {
 		if err := in.requireMoveByOrder(groups); err != nil {
 			return err
@@ -79,9 +81,9 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 		if !in.replaces(nodes, groups) {
 			a.log.Warn().Msg("no such request stood; a node that is outdated is still replaced, unless you pause or abort its group")
 		}
-		result := orderResult{Order: "cancel-replace", Groups: groups, Nodes: nodes.names()}
+		result := orderResult{Order: "cancel-replace", Groups: groups, Nodes: nodes.Names()}
 		return a.give(ctx, in, result, []string{"no longer replacing " + subjects}, func(o *orders.Orders) {
-			o.Replace = all.amend(o.Replace, nodes, false)
+			o.Replace = all.Amend(o.Replace, nodes, false)
 			for _, group := range groups {
 				o.Change(group, func(order *orders.Order) {
 					order.ReplaceThrough, order.ReplaceWith, order.CreatedBy = time.Time{}, "", time.Time{}
@@ -94,9 +96,9 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 	}
 	// The newest node's birth is "now" by the API server's clock, which a laptop's may not match.
 	newest := lo.Latest(lo.Map(all, func(node *corev1.Node, _ int) time.Time { return node.CreationTimestamp.UTC() })...)
-	result := orderResult{Order: "replace", Groups: groups, Nodes: nodes.names()}
+	result := orderResult{Order: "replace", Groups: groups, Nodes: nodes.Names()}
 	return a.give(ctx, in, result, []string{"replacing " + subjects}, func(o *orders.Orders) {
-		o.Replace, o.Remove = all.amend(o.Replace, nodes, true), all.amend(o.Remove, nodes, false)
+		o.Replace, o.Remove = all.Amend(o.Replace, nodes, true), all.Amend(o.Remove, nodes, false)
 		for _, group := range groups {
 			o.Change(group, func(order *orders.Order) { order.ReplaceThrough = newest })
 		}
@@ -104,7 +106,7 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 }
 
 // replaces reports whether a request stands for any of the nodes or groups.
-func (in installation) replaces(nodes nodeList, groups []cloud.GroupID) bool {
+func (in installation) replaces(nodes lookup.Nodes, groups []cloud.GroupID) bool {
 	return lo.SomeBy(nodes, func(node *corev1.Node) bool { return in.orders.Replace[node.UID] != "" }) ||
 		lo.SomeBy(groups, func(group cloud.GroupID) bool {
 			order := in.orders.For(group)

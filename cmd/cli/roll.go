@@ -14,6 +14,10 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/doctor"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/outlook"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/history"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/reason"
@@ -38,7 +42,7 @@ the same command then continues, and "zoneroller cleanup" undoes the steps in fl
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if limit < 0 {
-				return usageError("--timeout cannot be negative")
+				return exit.Usage.Errorf("--timeout cannot be negative")
 			}
 			ctx, cancel := withTimeout(cmd.Context(), limit)
 			defer cancel()
@@ -57,22 +61,22 @@ func (a *app) roll(ctx context.Context, names []string) error {
 		return err
 	}
 	if note := a.gatesNote(); note != "" {
-		return usageError("%s, or give --local-settings to roll without them", note)
+		return exit.Usage.Errorf("%s, or give --local-settings to roll without them", note)
 	}
 	groups, err := a.selectForRoll(ctx, names)
 	if err != nil {
 		return err
 	}
-	a.adoptLoosening(ctx, idsRead(groups))
+	a.adoptLoosening(ctx, lookup.IDsRead(groups))
 	if run.config, err = a.commandConfig(ctx); err != nil {
 		return err
 	}
 	if err := a.requireReady(ctx, groups); err != nil {
 		return err
 	}
-	run.ending.retryFor = a.settings.StallTimeout
+	run.ending.RetryFor = a.settings.StallTimeout
 	err = a.leadOnce(ctx, run, groups)
-	run.progress.clear()
+	run.progress.Clear()
 	switch {
 	case err != nil:
 		return err
@@ -99,11 +103,11 @@ func (a *app) selectForRoll(ctx context.Context, names []string) ([]cloud.Group,
 		return nil, err
 	}
 	if len(selected) == 0 {
-		return nil, usageError("no group matches the settings")
+		return nil, exit.Usage.Errorf("no group matches the settings")
 	}
 	for _, g := range selected {
 		if g.Unread.Holds() {
-			return nil, exitError{errors.New(g.Unread.String()), lo.Ternary(g.Unread.Code == reason.GroupMissing, exitUsage, exitFailed)}
+			return nil, lo.Ternary(g.Unread.Code == reason.GroupMissing, exit.Usage, exit.Failed).Errorf("%s", g.Unread)
 		}
 	}
 	return selected, nil
@@ -120,7 +124,7 @@ func (a *app) selectOnly(ctx context.Context, names []string) error {
 	}
 	for _, g := range selected {
 		if g.OnlyByOrder && slices.Contains(chosen, g.ID) {
-			return usageError("%s is a managed node group, whose template EKS owns; move its pods with zoneroller replace --with", g.ID)
+			return exit.Usage.Errorf("%s is a managed node group, whose template EKS owns; move its pods with zoneroller replace --with", g.ID)
 		}
 	}
 	a.settings.ASG, a.settings.ASGTags, a.settings.NodePools = nil, nil, nil
@@ -133,7 +137,7 @@ func (a *app) requireReady(ctx context.Context, groups []cloud.Group) error {
 	if a.kube == nil {
 		return nil
 	}
-	if err := requireUnclaimed(idsRead(groups), a.elsewhere(ctx)); err != nil {
+	if err := requireUnclaimed(lookup.IDsRead(groups), a.elsewhere(ctx)); err != nil {
 		return err
 	}
 	in, err := a.readInstallation(ctx)
@@ -155,7 +159,7 @@ func (a *app) requireNoOtherRoll(ctx context.Context, selected []cloud.Group) er
 	published, err := a.published(ctx)
 	for _, g := range published {
 		if unsettled(g) && !slices.ContainsFunc(selected, func(s cloud.Group) bool { return s.ID == g.ID }) {
-			return usageError("%s is on record in namespace %s with an unfinished or halted roll, which this would undo and forget; "+
+			return exit.Usage.Errorf("%s is on record in namespace %s with an unfinished or halted roll, which this would undo and forget; "+
 				"select it too, or run zoneroller cleanup first", g.ID, a.settings.Namespace)
 		}
 	}
@@ -200,9 +204,9 @@ func (a *app) stoppedShort(cause error) error {
 // foreground is one run of the loop that ends with its rolls.
 type foreground struct {
 	config   roller.Config
-	progress *progress
-	ending   ending
-	seen     witness
+	progress *show.Progress
+	ending   outlook.Ending
+	seen     outlook.Witness
 	// order says who ran the command. It is recorded for each group that then rolls.
 	order    history.Entry
 	recorded []cloud.GroupID
@@ -221,14 +225,14 @@ func (f *foreground) lead(ctx context.Context) {
 func (f *foreground) done(plan *planner.Plan) bool {
 	f.groups = lo.FilterMap(plan.Groups, func(g *planner.GroupPlan, _ int) (status.Group, bool) { return g.Status, g.Selected })
 	slices.SortFunc(f.groups, func(a, b status.Group) int { return cmp.Compare(a.ID, b.ID) })
-	if f.seen.before == nil {
-		f.seen.before = f.groups
+	if f.seen.Before == nil {
+		f.seen.Before = f.groups
 	}
-	f.seen.see(f.groups)
-	f.progress.show(f.groups)
+	f.seen.See(f.groups)
+	f.progress.Show(f.groups)
 	f.recordOrder()
 	writes := len(plan.Marks)+len(plan.Restores) > 0 || slices.ContainsFunc(plan.Groups, func(g *planner.GroupPlan) bool { return g.Acts() || len(g.Marks) > 0 })
-	return f.ending.reached(f.groups, f.groups, time.Now()) && !writes
+	return f.ending.Reached(f.groups, f.groups, time.Now()) && !writes
 }
 
 func (f *foreground) recordOrder() {

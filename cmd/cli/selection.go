@@ -11,7 +11,10 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/doctor"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/status"
+	"zoneroller/internal/text"
 	"zoneroller/roller"
 )
 
@@ -32,7 +35,7 @@ func (a *app) localSettingsFlag(cmd *cobra.Command) {
 
 func (a *app) requireGroups() error {
 	if err := a.settings.RequireGroups(); err != nil {
-		return usageError("%w; or use --asg, --asg-tags or --nodepools", err)
+		return exit.Usage.Errorf("%w; or use --asg, --asg-tags or --nodepools", err)
 	}
 	return nil
 }
@@ -61,12 +64,12 @@ func (a *app) readSelected(ctx context.Context) ([]cloud.Group, error) {
 	return all, nil
 }
 
-// narrowTo is findNamed for a command's arguments. It refuses "--asg a, b", which would leave a out without a word.
+// narrowTo is lookup.AmongSelected for a command's arguments. It refuses "--asg a, b", which would leave a out without a word.
 func (a *app) narrowTo(names []string, selected []cloud.Group) ([]cloud.GroupID, error) {
-	ids, err := findNamed(names, selected)
+	ids, err := lookup.AmongSelected(names, selected)
 	for _, id := range ids {
 		if a.selectedByFlag && !slices.ContainsFunc(selected, func(g cloud.Group) bool { return g.ID == id }) {
-			return nil, usageError("%s is not among the groups that the flags select; name all groups as arguments, or all in the flag with no spaces", id)
+			return nil, exit.Usage.Errorf("%s is not among the groups that the flags select; name all groups as arguments, or all in the flag with no spaces", id)
 		}
 	}
 	return ids, err
@@ -116,8 +119,8 @@ func (a *app) requireReads(ctx context.Context) error {
 // so that a group can be paused before the service has first seen it. With nothing to check it against, a full ID is trusted.
 func (a *app) knownGroups(published []status.Group, names []string) []status.Group {
 	known := slices.Clone(published)
-	for _, name := range splitNames(names) {
-		if len(published) == 0 && isGroupID(name) {
+	for _, name := range lookup.Split(names) {
+		if len(published) == 0 && lookup.IsID(name) {
 			known = append(known, status.Group{ID: cloud.GroupID(name)})
 		}
 	}
@@ -142,6 +145,6 @@ func (a *app) completeGroups(cmd *cobra.Command, _ []string, _ string) ([]cobra.
 		return nil, cobra.ShellCompDirectiveError
 	}
 	return lo.Map(published, func(g status.Group, _ int) cobra.Completion {
-		return cobra.CompletionWithDesc(plain(string(g.ID)), plain(strings.Join(append(slices.Clone(g.Aliases), string(g.State)), ", ")))
+		return cobra.CompletionWithDesc(text.Plain(string(g.ID)), text.Plain(strings.Join(append(slices.Clone(g.Aliases), string(g.State)), ", ")))
 	}), cobra.ShellCompDirectiveNoFileComp
 }

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"zoneroller/cmd/exit"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/metrics"
 	"zoneroller/roller"
@@ -34,7 +35,7 @@ func (a *app) serve(ctx context.Context) error {
 		return err
 	}
 	if err := a.settings.RequireGroups(); err != nil {
-		return exitError{err, exitUsage}
+		return exit.Usage.Wrap(err)
 	}
 	if err := a.connect(); err != nil {
 		return err

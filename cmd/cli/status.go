@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/show"
 )
 
 const (
 	watchEvery  = 2 * time.Second
-	barWidth    = 24
 	clearScreen = "\x1b[H\x1b[2J"
 )
 
@@ -35,7 +37,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			if !watch {
-				return a.print(result, result.write)
+				return a.printer().Print(result, result.Write)
 			}
 			return a.watchStatus(ctx, names, result)
 		},
@@ -45,14 +47,14 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 // watchStatus redraws a terminal, and elsewhere prints each change. It outlasts a failed read.
-func (a *app) watchStatus(ctx context.Context, names []string, result statusResult) error {
-	redraw, changed := isTerminal(a.Stdout) && a.format.is("text"), true
+func (a *app) watchStatus(ctx context.Context, names []string, result show.Status) error {
+	redraw, changed := show.IsTerminal(a.Stdout) && a.format.is("text"), true
 	for {
 		if redraw {
 			_, _ = io.WriteString(a.Stdout, clearScreen)
 		}
 		if redraw || changed {
-			if err := a.print(result, func(p *page) { result.write(p); p.line("") }); err != nil {
+			if err := a.printer().Print(result, func(p *show.Page) { result.Write(p); p.Line("") }); err != nil {
 				return err
 			}
 		}
@@ -70,11 +72,11 @@ func (a *app) watchStatus(ctx context.Context, names []string, result statusResu
 	}
 }
 
-func (a *app) status(ctx context.Context, names []string) (statusResult, error) {
+func (a *app) status(ctx context.Context, names []string) (show.Status, error) {
 	in, err := a.readInstallation(ctx)
 	if err != nil {
-		return statusResult{}, err
+		return show.Status{}, err
 	}
-	groups, err := namedOrAll(names, in.groups)
-	return statusResult{Namespace: a.settings.Namespace, Leader: in.leader, Stale: in.stale(), Groups: statusOf(groups, in.orders, in.stale())}, err
+	groups, err := lookup.NamedOrAll(names, in.groups)
+	return show.Status{Namespace: a.settings.Namespace, Leader: in.leader, Stale: in.stale(), Groups: show.Groups(groups, in.orders, in.stale())}, err
 }

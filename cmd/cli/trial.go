@@ -15,6 +15,8 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/doctor"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
@@ -57,7 +59,7 @@ func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, c
 			defer context.AfterFunc(term, stop)()
 			return r.Try(ctx, group, order, func(j *journal.Journal, shown status.Group) bool { last = j; return done(j, shown) })
 		})
-		if a.kube != nil && last != nil && !last.Owes() && !slices.Contains(idsOf(in.groups), group) {
+		if a.kube != nil && last != nil && !last.Owes() && !slices.Contains(lookup.IDs(in.groups), group) {
 			err = cmp.Or(err, unlessGone(a.configMaps().Delete(term, journal.Name(group), metav1.DeleteOptions{})))
 		}
 		return err
@@ -78,8 +80,8 @@ func (a *app) serviceForTrial(ctx context.Context, group cloud.GroupID) (in inst
 		return in, true, fmt.Errorf("zoneroller is running as %s, but has published no settings; upgrade the chart, or stop it for the trial", in.leader)
 	}
 	published, _, err := a.refresh(ctx, in.groups, probeFor)
-	if err == nil && !slices.Contains(idsOf(published), group) {
-		err = usageError("the service in %s does not roll %s; add it to the service's groups", a.settings.Namespace, group)
+	if err == nil && !slices.Contains(lookup.IDs(published), group) {
+		err = exit.Usage.Errorf("the service in %s does not roll %s; add it to the service's groups", a.settings.Namespace, group)
 	}
 	return in, true, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"zoneroller/cmd/show"
 	"zoneroller/roller/journal"
 )
 
@@ -30,7 +31,7 @@ func (a *app) versionCommand() *cobra.Command {
 				Go            string `json:"go"`
 				JournalFormat int    `json:"journalFormat"`
 			}{buildVersion(), runtime.Version(), journal.Version}
-			return a.print(v, func(p *page) { p.line("zoneroller %s (%s, journal format %d)", v.Version, v.Go, v.JournalFormat) })
+			return a.printer().Print(v, func(p *show.Page) { p.Line("zoneroller %s (%s, journal format %d)", v.Version, v.Go, v.JournalFormat) })
 		},
 	}
 }

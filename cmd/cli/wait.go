@@ -14,6 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/outlook"
+	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
@@ -35,7 +39,7 @@ It cannot succeed on what the service knew before, nor once that has died.
 		RunE: func(cmd *cobra.Command, names []string) error {
 			w := &waiter{app: a, names: names, revision: strings.TrimSpace(revision)}
 			if limit < 0 {
-				return usageError("--timeout cannot be negative")
+				return exit.Usage.Errorf("--timeout cannot be negative")
 			}
 			ctx, cancel := withTimeout(cmd.Context(), limit)
 			defer cancel()
@@ -52,9 +56,9 @@ type waiter struct {
 	*app
 	names    []string
 	revision string
-	progress *progress
-	ending   ending
-	seen     witness
+	progress *show.Progress
+	ending   outlook.Ending
+	seen     outlook.Witness
 
 	// question is the last that was asked. It is confirming if the status before it had reached the end.
 	question   int
@@ -73,22 +77,22 @@ func (w *waiter) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.seen.before = in.seen
+	w.seen.Before = in.seen
 	for _, g := range in.groups {
 		if successor := in.orders.For(g.ID).Successor(g.Created); successor != "" {
-			w.seen.expectMove(g.ID, successor)
+			w.seen.ExpectMove(g.ID, successor)
 		}
 	}
 	merged, _ := in.settings.Under(w.Env)
 	if service, _, err := settings.Parse(merged); err == nil {
 		w.settings.StallTimeout = service.StallTimeout
 	}
-	w.ending.retryFor = w.settings.StallTimeout
+	w.ending.RetryFor = w.settings.StallTimeout
 	outwaitReuse(ctx)
 	if w.lacks, err = w.silence(), w.ask(ctx, in.groups); err == nil {
 		err = wait.PollUntilContextCancel(ctx, pollEvery, false, w.poll)
 	}
-	w.progress.clear()
+	w.progress.Clear()
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("%w; %s", whyEnded(ctx), w.lacks)
@@ -117,7 +121,7 @@ func (w *waiter) poll(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, w.outlast(ctx, err)
 	}
-	groups, unknown := namedOrAll(w.names, all)
+	groups, unknown := lookup.NamedOrAll(w.names, all)
 	if !answered(groups, w.question) {
 		if time.Since(w.askedAt) > answerWithin {
 			w.warn(w.silence())
@@ -143,15 +147,15 @@ func (w *waiter) poll(ctx context.Context) (done bool, err error) {
 
 func (w *waiter) judge(groups, all []status.Group) (ended bool, refusal error) {
 	w.groups = groups
-	w.seen.see(groups)
-	w.progress.show(groups)
+	w.seen.See(groups)
+	w.progress.Show(groups)
 	for _, g := range w.expectedAtRevision(groups) {
 		switch {
 		case w.revision == "" || g.Revision == "":
-		case isRevision(g.Revision, w.revision):
+		case lookup.IsRevision(g.Revision, w.revision):
 			w.had = lo.Union(w.had, []cloud.GroupID{g.ID})
 		case slices.Contains(w.had, g.ID):
-			return true, exitError{fmt.Errorf("%s has gone on from %s to %s", g.ID, w.revision, g.Revision), exitBlocked}
+			return true, exit.Blocked.Errorf("%s has gone on from %s to %s", g.ID, w.revision, g.Revision)
 		default:
 			w.lacks = fmt.Sprintf("the revision of %s is %s, not %s", g.ID, g.Revision, w.revision)
 			w.warn(w.lacks)
@@ -160,15 +164,15 @@ func (w *waiter) judge(groups, all []status.Group) (ended bool, refusal error) {
 	}
 	// A pause keeps its steps for as long as it lasts.
 	unpaused := lo.Reject(groups, func(g status.Group, _ int) bool { return g.Reason.Code == reason.Paused })
-	unfinished := lo.Reject(groups, func(g status.Group, _ int) bool { return outlookOf(g, all) == finished })
-	w.lacks = "not finished: " + joinGroups(idsOf(unfinished), ", ")
-	return w.ending.reached(unpaused, all, time.Now()), nil
+	unfinished := lo.Reject(groups, func(g status.Group, _ int) bool { return outlook.Finished(g, all) })
+	w.lacks = "not finished: " + lookup.Join(lookup.IDs(unfinished), ", ")
+	return w.ending.Reached(unpaused, all, time.Now()), nil
 }
 
 // expectedAtRevision are the named groups. Without names, the others are excused once any has the revision.
 func (w *waiter) expectedAtRevision(groups []status.Group) []status.Group {
 	having := lo.Filter(groups, func(g status.Group, _ int) bool {
-		return isRevision(g.Revision, w.revision) || slices.Contains(w.had, g.ID)
+		return lookup.IsRevision(g.Revision, w.revision) || slices.Contains(w.had, g.ID)
 	})
 	return lo.Ternary(len(w.names) == 0 && len(having) > 0, having, groups)
 }

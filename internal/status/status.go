@@ -209,3 +209,6 @@ func (g Group) unwell() bool {
 func (n Node) stuck() bool {
 	return n.State != NodeQueued && n.State != NodeBlocked && n.Reason.Remedy != ""
 }
+
+// Blocked reports whether something keeps the node from going.
+func (n Node) Blocked() bool { return n.State == NodeBlocked }

@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"cmp"
@@ -11,79 +11,95 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"zoneroller/cmd/outlook"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 )
 
-func (r planResult) write(p *page) {
+// Plan is what a roll would do.
+type Plan struct {
+	Groups   []status.Group `json:"groups"`
+	Stranded []Stranded     `json:"stranded,omitempty"`
+	// Workloads are only there with --by workload.
+	Workloads []Workload `json:"workloads,omitempty"`
+}
+
+// Stranded is a pod that has no node before anything is moved.
+type Stranded struct {
+	Pod    string        `json:"pod"`
+	Reason reason.Reason `json:"reason"`
+}
+
+// Write arranges the findings by node.
+func (r Plan) Write(p *Page) {
 	r.writeGroups(p, func(g status.Group) { writeNodes(p, g) })
 	r.writeStranded(p)
 }
 
-func (r planResult) writeGroups(p *page, details func(status.Group)) {
+func (r Plan) writeGroups(p *Page, details func(status.Group)) {
 	if len(r.Groups) == 0 {
-		p.line("No group matches the settings.")
+		p.Line("No group matches the settings.")
 	}
 	for i, g := range r.Groups {
 		if i > 0 {
-			p.line("")
+			p.Line("")
 		}
 		writeSummary(p, g)
 		details(g)
 	}
 }
 
-func (r planResult) writeStranded(p *page) {
+func (r Plan) writeStranded(p *Page) {
 	for _, stranded := range r.Stranded {
-		p.line("")
-		p.reason(red, "stranded already", stranded.Reason)
+		p.Line("")
+		p.Reason(Red, "stranded already", stranded.Reason)
 	}
 }
 
-func writeSummary(p *page, g status.Group) {
-	blocked := lo.CountBy(g.Nodes, isBlocked)
+func writeSummary(p *Page, g status.Group) {
+	blocked := lo.CountBy(g.Nodes, status.Node.Blocked)
 	switch {
 	case g.Revision == "" && len(g.Zones) == 0:
-		p.styled(bold, "%s", g.Title())
-	case settled(g):
-		p.styled(bold, "%s", doneLine(g))
+		p.Styled(Bold, "%s", g.Title())
+	case outlook.Settled(g):
+		p.Styled(Bold, "%s", Done(g))
 	case g.Outdated == 0:
-		p.styled(bold, "%s is at %s", g.Title(), g.Revision)
+		p.Styled(Bold, "%s is at %s", g.Title(), g.Revision)
 	case g.State == status.NotRolled && len(g.Nodes) == 0:
-		p.styled(bold, "%s: %d outdated; --assume-outdated shows whether its pods could move", g.Title(), g.Outdated)
+		p.Styled(Bold, "%s: %d outdated; --assume-outdated shows whether its pods could move", g.Title(), g.Outdated)
 	case g.OnlyByOrder && g.ReplaceWith == "":
-		p.styled(bold, "%s: %d outdated, %d blocked; EKS rolls it, so this is for a move to like nodes or a removal", g.Title(), g.Outdated, blocked)
+		p.Styled(Bold, "%s: %d outdated, %d blocked; EKS rolls it, so this is for a move to like nodes or a removal", g.Title(), g.Outdated, blocked)
 	case g.ReplaceWith != "":
-		p.styled(bold, "%s: %d outdated, %d blocked, moving to %s", g.Title(), g.Outdated, blocked, g.ReplaceWith)
+		p.Styled(Bold, "%s: %d outdated, %d blocked, moving to %s", g.Title(), g.Outdated, blocked, g.ReplaceWith)
 	default:
-		p.styled(bold, "%s: %d outdated, %d blocked, rolling to %s", g.Title(), g.Outdated, blocked, g.Revision)
+		p.Styled(Bold, "%s: %d outdated, %d blocked, rolling to %s", g.Title(), g.Outdated, blocked, g.Revision)
 	}
 	if g.Outdated > 0 {
 		writeChanges(p, g)
-		p.line("  %s", controls(g.Controls))
+		p.Line("  %s", controls(g.Controls))
 		writeEstimate(p, g)
 	}
 	writeGroupReasons(p, g)
 }
 
-func writeChanges(p *page, g status.Group) {
+func writeChanges(p *Page, g status.Group) {
 	if g.Changes != "" {
-		p.line("  changes: %s", g.Changes)
+		p.Line("  changes: %s", g.Changes)
 	}
 }
 
-func writeEstimate(p *page, g status.Group) {
+func writeEstimate(p *Page, g status.Group) {
 	if e := g.Estimate; e.Seconds > 0 {
-		p.line("  takes about %s, with up to %s", duration.HumanDuration(time.Duration(e.Seconds)*time.Second), count(e.ExtraInstances, "extra instance"))
+		p.Line("  takes about %s, with up to %s", duration.HumanDuration(time.Duration(e.Seconds)*time.Second), reason.Count(e.ExtraInstances, "extra instance"))
 	}
 	if g.Estimate.SuccessorNodes > 0 {
-		p.line("  %s ends with %s", g.ReplaceWith, count(g.Estimate.SuccessorNodes, "node"))
+		p.Line("  %s ends with %s", g.ReplaceWith, reason.Count(g.Estimate.SuccessorNodes, "node"))
 	}
 }
 
-func writeNodes(p *page, g status.Group) {
-	blocked, going := lo.FilterReject(g.Nodes, func(node status.Node, _ int) bool { return isBlocked(node) })
-	p.table("#,NODE,ZONE,LAUNCH IN,RESTARTS,WHY", lo.Map(going, func(node status.Node, i int) []string {
+func writeNodes(p *Page, g status.Group) {
+	blocked, going := lo.FilterReject(g.Nodes, func(node status.Node, _ int) bool { return node.Blocked() })
+	p.Table("#,NODE,ZONE,LAUNCH IN,RESTARTS,WHY", lo.Map(going, func(node status.Node, i int) []string {
 		launch := cmp.Or(string(node.LaunchZone), "-")
 		if node.State != status.NodeQueued {
 			launch = "(" + string(node.State) + ")"
@@ -97,52 +113,52 @@ func writeNodes(p *page, g status.Group) {
 	}))
 	waiting := lo.Filter(going, func(node status.Node, _ int) bool { return node.Reason.Holds() && node.Reason != g.Reason })
 	if len(waiting)+len(blocked)+len(discards)+len(warnings) > 0 {
-		p.line("")
+		p.Line("")
 	}
 	for _, node := range waiting {
-		p.reason("", node.Label()+" waits", node.Reason)
+		p.Reason("", node.Label()+" waits", node.Reason)
 	}
 	for _, node := range blocked {
 		for _, blocker := range blockersOf(node) {
-			p.reason(red, node.Label()+" is blocked", blocker.Reason)
+			p.Reason(Red, node.Label()+" is blocked", blocker.Reason)
 		}
 	}
 	for _, why := range warnings {
-		p.reason(yellow, "warning", why)
+		p.Reason(Yellow, "warning", why)
 	}
 	for _, workload := range lo.Uniq(lo.FlatMap(going, func(node status.Node, _ int) []string { return node.StartsFirst })) {
-		p.line("  starts a successor first for %s", workload)
+		p.Line("  starts a successor first for %s", workload)
 	}
 	for _, volume := range discards {
-		p.line("  discards the %s %s, because %s", volume.Kind, volume, volume.Rule)
+		p.Line("  discards the %s %s, because %s", volume.Kind, volume, volume.Rule)
 	}
 }
 
 // blockersOf also covers a node that is blocked by no pod, such as one whose zone has no capacity.
 func blockersOf(node status.Node) []status.Finding {
-	if isBlocked(node) && len(node.Blockers) == 0 {
+	if node.Blocked() && len(node.Blockers) == 0 {
 		return []status.Finding{{Reason: node.Reason}}
 	}
 	return node.Blockers
 }
 
-func writeGroupReasons(p *page, g status.Group) {
+func writeGroupReasons(p *Page, g status.Group) {
 	switch g.State {
 	case status.Halted:
-		p.reason(red, string(g.State), g.Reason)
+		p.Reason(Red, string(g.State), g.Reason)
 	case status.Waiting, status.NotRolled:
-		p.reason(yellow, g.State.Words(), g.Reason)
+		p.Reason(Yellow, g.State.Words(), g.Reason)
 	case status.Rolling:
 		if g.Reason.Holds() {
-			p.reason("", "waiting", g.Reason)
+			p.Reason("", "waiting", g.Reason)
 		}
 	default:
 	}
 	if g.Doubt.Holds() && g.Doubt.Message != g.Reason.Message && !slices.Contains(g.Warnings, g.Doubt) {
-		p.reason(yellow, "also", g.Doubt)
+		p.Reason(Yellow, "also", g.Doubt)
 	}
 	for _, why := range g.Warnings {
-		p.reason(yellow, "warning", why)
+		p.Reason(Yellow, "warning", why)
 	}
 }
 

@@ -1,4 +1,4 @@
-package cli
+package lookup
 
 import (
 	"testing"
@@ -11,7 +11,7 @@ func TestARevisionMayBeGivenByItsVersion(t *testing.T) {
 		"general:7": true, "general:7@ami-1": true, "general:7+0badf00d": true, "7": true,
 		"general:17": false, "general:70": false, "general:1@resolve:ssm:/image:7": false, "": false,
 	} {
-		if isRevision(actual, "7") != want {
+		if IsRevision(actual, "7") != want {
 			t.Errorf("%q: want %t", actual, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"cmp"
@@ -6,11 +6,12 @@ import (
 
 	"github.com/samber/lo"
 
+	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 )
 
-// workloadPlan is one team's part of a plan. What belongs to no workload has an empty namespace.
-type workloadPlan struct {
+// Workload is one team's part of a plan. What belongs to no workload has an empty namespace.
+type Workload struct {
 	Namespace string `json:"namespace,omitempty"`
 	Workload  string `json:"workload,omitempty"`
 	// BlockedNodes are those that its blockers hold up.
@@ -20,12 +21,13 @@ type workloadPlan struct {
 	Discarded    []status.Discard `json:"discarded,omitempty"`
 }
 
-func byWorkload(groups []status.Group) []workloadPlan {
-	parts := map[[2]string]*workloadPlan{}
-	partOf := func(namespace, workload string) *workloadPlan {
+// ByWorkload sorts the findings by namespace and workload.
+func ByWorkload(groups []status.Group) []Workload {
+	parts := map[[2]string]*Workload{}
+	partOf := func(namespace, workload string) *Workload {
 		key := [2]string{namespace, workload}
 		if parts[key] == nil {
-			parts[key] = &workloadPlan{Namespace: namespace, Workload: workload}
+			parts[key] = &Workload{Namespace: namespace, Workload: workload}
 		}
 		return parts[key]
 	}
@@ -43,54 +45,55 @@ func byWorkload(groups []status.Group) []workloadPlan {
 			part.Discarded = append(part.Discarded, volume)
 		}
 	}
-	var all []workloadPlan
+	var all []Workload
 	for _, part := range parts {
 		part.BlockedNodes, part.Blockers, part.Warnings = lo.Uniq(part.BlockedNodes), lo.Uniq(part.Blockers), lo.Uniq(part.Warnings)
 		all = append(all, *part)
 	}
-	slices.SortFunc(all, func(a, b workloadPlan) int {
+	slices.SortFunc(all, func(a, b Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
 	})
 	return all
 }
 
-func (r planResult) writeByWorkload(p *page) {
+// WriteByWorkload needs Workloads.
+func (r Plan) WriteByWorkload(p *Page) {
 	r.writeGroups(p, func(status.Group) {})
 	if len(r.Workloads) == 0 && slices.ContainsFunc(r.Groups, func(g status.Group) bool { return g.Outdated > 0 }) {
-		p.line("")
-		p.line("No workload has anything to change.")
+		p.Line("")
+		p.Line("No workload has anything to change.")
 	}
 	for _, part := range r.Workloads {
-		p.line("")
+		p.Line("")
 		part.write(p)
 	}
 	r.writeStranded(p)
 }
 
-func (w workloadPlan) write(p *page) {
+func (w Workload) write(p *Page) {
 	title := "The groups and their nodes"
 	if w.Namespace != "" {
 		title = w.Namespace + "  " + w.Workload
 	}
 	if len(w.BlockedNodes) > 0 {
-		title += ": " + count(len(w.BlockedNodes), "node") + " blocked"
+		title += ": " + reason.Count(len(w.BlockedNodes), "node") + " blocked"
 	}
-	p.styled(bold, "%s", title)
-	writeFindings(p, red, "blocker", w.Blockers)
-	writeFindings(p, yellow, "warning", w.Warnings)
+	p.Styled(Bold, "%s", title)
+	writeFindings(p, Red, "blocker", w.Blockers)
+	writeFindings(p, Yellow, "warning", w.Warnings)
 	for _, volume := range lo.UniqBy(w.Discarded, func(d status.Discard) string { return d.Volume }) {
-		p.line("  discards the %s %s, because %s", volume.Kind, volume.Volume, volume.Rule)
+		p.Line("  discards the %s %s, because %s", volume.Kind, volume.Volume, volume.Rule)
 	}
 }
 
 // writeFindings gives each fix once, since the replicas of a workload have the same troubles.
-func writeFindings(p *page, s style, label string, findings []status.Finding) {
+func writeFindings(p *Page, s Style, label string, findings []status.Finding) {
 	for _, alike := range lo.PartitionBy(findings, func(f status.Finding) [2]string { return [2]string{string(f.Code), f.Remedy} }) {
 		for _, message := range lo.Uniq(lo.Map(alike, func(f status.Finding, _ int) string { return f.Message })) {
-			p.styled(s, "  %s: %s", label, message)
+			p.Styled(s, "  %s: %s", label, message)
 		}
 		if remedy := alike[0].Remedy; remedy != "" {
-			p.line("    fix: %s", remedy)
+			p.Line("    fix: %s", remedy)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"fmt"
@@ -14,31 +14,36 @@ import (
 	"zoneroller/internal/status"
 )
 
-type statusResult struct {
+const barWidth = 24
+
+// Status is what the service has published.
+type Status struct {
 	Namespace string `json:"namespace"`
 	// Leader is empty when no replica holds the Lease, which is also so without leader election.
 	Leader string `json:"leader,omitempty"`
 	// Stale is true when no service is known to keep the groups' status current.
-	Stale  bool          `json:"stale"`
-	Groups []groupStatus `json:"groups"`
+	Stale  bool    `json:"stale"`
+	Groups []Group `json:"groups"`
 }
 
-type groupStatus struct {
+// Group is one group's status, with what only the command knows.
+type Group struct {
 	status.Group
 	// Order is a pause or an abort, whether or not the roller has seen it yet.
 	Order       orders.Mode `json:"order,omitempty"`
 	SecondsLeft *int        `json:"secondsLeft,omitempty"`
 }
 
-// forPeople leaves out what is only for other commands.
-func forPeople(g status.Group) status.Group {
+// ForPeople leaves out what is only for other commands.
+func ForPeople(g status.Group) status.Group {
 	g.Version, g.Members, g.Emptiest, g.Answered, g.Created = 0, nil, nil, 0, time.Time{}
 	return g
 }
 
-func statusOf(groups []status.Group, standing orders.Orders, stale bool) []groupStatus {
-	return lo.Map(groups, func(g status.Group, _ int) groupStatus {
-		shown := groupStatus{Group: forPeople(g)}
+// Groups adds the standing orders, and the time left unless the status is stale.
+func Groups(groups []status.Group, standing orders.Orders, stale bool) []Group {
+	return lo.Map(groups, func(g status.Group, _ int) Group {
+		shown := Group{Group: ForPeople(g)}
 		if mode := standing.For(g.ID).Mode; mode != orders.Run {
 			shown.Order = mode
 		}
@@ -49,69 +54,71 @@ func statusOf(groups []status.Group, standing orders.Orders, stale bool) []group
 	})
 }
 
-func (r statusResult) write(p *page) {
+// Write lays out each group.
+func (r Status) Write(p *Page) {
 	if len(r.Groups) == 0 && r.Leader != "" {
-		p.line("zoneroller is running as %s, and has no group on record. Its log says why.", r.Leader)
+		p.Line("zoneroller is running as %s, and has no group on record. Its log says why.", r.Leader)
 		return
 	}
 	if len(r.Groups) == 0 {
-		p.line("No roll is on record in namespace %s. If zoneroller runs elsewhere, give --namespace.", r.Namespace)
+		p.Line("No roll is on record in namespace %s. If zoneroller runs elsewhere, give --namespace.", r.Namespace)
 		return
 	}
 	for i, g := range r.Groups {
 		if i > 0 {
-			p.line("")
+			p.Line("")
 		}
-		g.write(p)
+		g.Write(p)
 	}
 	if r.Stale {
-		p.line("")
-		p.styled(yellow, "zoneroller does not seem to be running, so this may be stale: it is what it last reported.")
+		p.Line("")
+		p.Styled(Yellow, "zoneroller does not seem to be running, so this may be stale: it is what it last reported.")
 	}
 }
 
-func (g groupStatus) write(p *page) {
-	colour := map[status.GroupState]style{
-		status.UpToDate: green, status.Moved: green, status.Rolling: bold, status.Halted: red, status.Blocked: red, status.Waiting: yellow, status.NotRolled: yellow,
+// Write lays out its progress, its zones and its nodes.
+func (g Group) Write(p *Page) {
+	colour := map[status.GroupState]Style{
+		status.UpToDate: Green, status.Moved: Green, status.Rolling: Bold, status.Halted: Red, status.Blocked: Red, status.Waiting: Yellow, status.NotRolled: Yellow,
 	}[g.State]
-	p.styled(colour, "%s  %s  %s", g.Title(), g.State, g.Revision)
+	p.Styled(colour, "%s  %s  %s", g.Title(), g.State, g.Revision)
 	if g.ReplaceWith != "" {
-		p.line("  %s to %s", lo.Ternary(g.State == status.Moved, "its pods have moved", "moving"), g.ReplaceWith)
+		p.Line("  %s to %s", lo.Ternary(g.State == status.Moved, "its pods have moved", "moving"), g.ReplaceWith)
 	}
 	if g.State == status.NotRolled {
 		writeChanges(p, g.Group)
 	} else if total := g.Replaced + g.Outdated; total > 0 {
 		done := barWidth * g.Replaced / total
 		full, empty := lo.Ternary(p.colours, "█", "#"), lo.Ternary(p.colours, "░", "-")
-		p.line("  [%s%s] %d/%d replaced%s", strings.Repeat(full, done), strings.Repeat(empty, barWidth-done), g.Replaced, total, g.timeLeft())
+		p.Line("  [%s%s] %d/%d replaced%s", strings.Repeat(full, done), strings.Repeat(empty, barWidth-done), g.Replaced, total, g.timeLeft())
 		writeChanges(p, g.Group)
-		p.line("  %s", controls(g.Controls))
+		p.Line("  %s", controls(g.Controls))
 	}
 	if g.Order != "" && g.Reason.Code != reason.Paused && g.Reason.Code != reason.Aborted {
-		p.styled(yellow, "  standing order: %s", g.Order)
+		p.Styled(Yellow, "  standing order: %s", g.Order)
 	}
 	writeGroupReasons(p, g.Group)
-	p.table("ZONE,CURRENT,REPLACING,OUTDATED,BLOCKED", lo.Map(g.Zones, func(z status.Zone, _ int) []string {
+	p.Table("ZONE,CURRENT,REPLACING,OUTDATED,BLOCKED", lo.Map(g.Zones, func(z status.Zone, _ int) []string {
 		return []string{string(z.Name), strconv.Itoa(z.Current), strconv.Itoa(z.Replacing), strconv.Itoa(z.Outdated), strconv.Itoa(z.Blocked)}
 	}))
-	p.table("NODE,ZONE,STEP,AGE,WAITING FOR", lo.Map(g.Nodes, func(n status.Node, _ int) []string {
+	p.Table("NODE,ZONE,STEP,AGE,WAITING FOR", lo.Map(g.Nodes, func(n status.Node, _ int) []string {
 		age := lo.Ternary(n.Since.IsZero(), "-", duration.HumanDuration(time.Since(n.Since)))
 		return []string{n.Label(), string(n.Zone), string(n.State), age, n.Reason.String()}
 	}))
 	if g.Unlisted > 0 {
-		p.line("  and %d more; zoneroller plan lists them all", g.Unlisted)
+		p.Line("  and %d more; zoneroller plan lists them all", g.Unlisted)
 	}
 }
 
-func (g groupStatus) timeLeft() string {
+func (g Group) timeLeft() string {
 	if g.SecondsLeft == nil || *g.SecondsLeft == 0 {
 		return ""
 	}
 	return ", about " + duration.HumanDuration(time.Duration(*g.SecondsLeft)*time.Second) + " left"
 }
 
-// doneLine is for a group that is settled.
-func doneLine(g status.Group) string {
+// Done is for a group that is settled.
+func Done(g status.Group) string {
 	if g.ReplaceWith != "" {
 		return fmt.Sprintf("%s has no node left: its pods have moved to %s", g.Title(), g.ReplaceWith)
 	}

@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"cmp"
@@ -13,9 +13,11 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/internal/history"
+	"zoneroller/internal/text"
 )
 
-type historyResult struct {
+// History is some of the entries, oldest first.
+type History struct {
 	Entries []history.Entry `json:"entries"`
 }
 
@@ -24,13 +26,14 @@ func words(event history.Event) string {
 	return lo.Ternary(event == history.MemberShort, "PodMissing", string(event))
 }
 
-func (r historyResult) write(p *page, namespace string) {
+// Write lays out a table.
+func (r History) Write(p *Page, namespace string) {
 	if len(r.Entries) == 0 {
-		p.line("Nothing is on record in namespace %s. If zoneroller runs elsewhere, give --namespace.", namespace)
+		p.Line("Nothing is on record in namespace %s. If zoneroller runs elsewhere, give --namespace.", namespace)
 		return
 	}
-	p.styled(bold, "History of namespace %s, in UTC", namespace)
-	p.table("TIME,GROUP,EVENT,TOOK,WHAT", lo.Map(r.Entries, func(e history.Entry, _ int) []string {
+	p.Styled(Bold, "History of namespace %s, in UTC", namespace)
+	p.Table("TIME,GROUP,EVENT,TOOK,WHAT", lo.Map(r.Entries, func(e history.Entry, _ int) []string {
 		took := lo.Ternary(e.Since.IsZero(), "-", e.Took().Round(100*time.Millisecond).String())
 		return []string{e.At.Format(time.DateTime), cmp.Or(string(e.Group), "-"), words(e.Event), took, describe(e)}
 	}))
@@ -66,7 +69,8 @@ func withImage(revision, image string) string {
 	return strings.TrimSpace(revision + " (" + image + ")")
 }
 
-func (r historyResult) writeCSV(out io.Writer) error {
+// WriteCSV keeps each cell text for a spreadsheet.
+func (r History) WriteCSV(out io.Writer) error {
 	rows := [][]string{{
 		"at", "since", "seconds", "event", "group", "revision", "image", "fromRevision", "fromImage", "node", "instance", "zone",
 		"replacement", "replacementInstance", "namespace", "workload", "pod", "order", "by", "reason", "message",
@@ -88,4 +92,4 @@ func (r historyResult) writeCSV(out io.Writer) error {
 // formula matches what a spreadsheet would compute: also after a semicolon, where that is its separator.
 var formula = regexp.MustCompile(`(^|;)([\s"]*[=+\-@＝＋－＠])`)
 
-func cell(text string) string { return formula.ReplaceAllString(plain(text), "$1'$2") }
+func cell(value string) string { return formula.ReplaceAllString(text.Plain(value), "$1'$2") }

@@ -1,4 +1,5 @@
-package cli
+// Package outlook judges from their status whether rolls have ended, and how.
+package outlook
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"zoneroller/cmd/exit"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 )
@@ -46,9 +48,9 @@ var (
 	}
 )
 
-// settled reports whether it is known that no node of the group has to go. Every exit code of 0 rests on it.
-func settled(g status.Group) bool {
-	return g.Outdated == 0 && g.State != status.Halted && !g.Updating && !g.Doubt.Holds() && !slices.Contains(failures, g.Reason.Code)
+// Settled reports whether it is known that no node of the group has to go. Every exit code of 0 rests on it.
+func Settled(g status.Group) bool {
+	return g.Outdated == 0 && g.State != status.Halted && !g.Updating && !g.Doubt.Holds() && !Unknown(g)
 }
 
 func outlookOf(g status.Group, all []status.Group) outlook {
@@ -58,7 +60,7 @@ func outlookOf(g status.Group, all []status.Group) outlook {
 		return going
 	case g.Owes:
 		return owing
-	case settled(g):
+	case Settled(g):
 		return finished
 	case g.State == status.Halted, g.Doubt.Holds():
 		return stuck
@@ -81,17 +83,17 @@ func inFlight(node status.Node) bool {
 	return node.State != status.NodeQueued && node.State != status.NodeBlocked
 }
 
-// ending decides when a command has waited long enough for some rolls.
-type ending struct {
-	// retryFor is how long retries are given.
-	retryFor time.Duration
+// Ending decides when a command has waited long enough for some rolls.
+type Ending struct {
+	// RetryFor is how long retries are given.
+	RetryFor time.Duration
 
 	progress                  time.Time
 	retryingSince, owingSince time.Time
 }
 
-// reached reports whether nothing more can be expected of the groups, which are some of all.
-func (e *ending) reached(groups, all []status.Group, now time.Time) bool {
+// Reached reports whether nothing more can be expected of the groups, which are some of all.
+func (e *Ending) Reached(groups, all []status.Group, now time.Time) bool {
 	// Retries come and go, so only progress restarts their clock.
 	if progress := lo.Latest(lo.Map(all, func(g status.Group, _ int) time.Time { return g.LastProgress })...); progress.After(e.progress) {
 		e.progress, e.retryingSince = progress, time.Time{}
@@ -103,19 +105,19 @@ func (e *ending) reached(groups, all []status.Group, now time.Time) bool {
 	switch outlook {
 	case retrying:
 		e.retryingSince = cmp.Or(e.retryingSince, now)
-		return now.Sub(e.retryingSince) >= e.retryFor
+		return now.Sub(e.retryingSince) >= e.RetryFor
 	case owing:
 		e.owingSince = cmp.Or(e.owingSince, now)
-		return now.Sub(e.owingSince) >= max(e.retryFor, leastToReturn)
+		return now.Sub(e.owingSince) >= max(e.RetryFor, leastToReturn)
 	default:
 		return outlook != going
 	}
 }
 
-// verdictOn is nil when every group has finished, and otherwise has a line for each that has not.
-func verdictOn(groups []status.Group) error {
+// Verdict is nil when every group has finished, and otherwise has a line for each that has not.
+func Verdict(groups []status.Group) error {
 	var lines []error
-	code := exitBlocked
+	code := exit.Blocked
 	for _, g := range groups {
 		switch {
 		case outlookOf(g, groups) == finished:
@@ -126,12 +128,18 @@ func verdictOn(groups []status.Group) error {
 		default:
 			lines = append(lines, fmt.Errorf("%s has not got back all that was borrowed or changed", g.Title()))
 		}
-		if slices.Contains(failures, g.Reason.Code) {
-			code = exitFailed
+		if Unknown(g) {
+			code = exit.Failed
 		}
 	}
 	if len(lines) == 0 {
 		return nil
 	}
-	return exitError{errors.Join(lines...), code}
+	return code.Wrap(errors.Join(lines...))
 }
+
+// Finished reports whether a group, which is one of all, has nothing left to replace or to return.
+func Finished(g status.Group, all []status.Group) bool { return outlookOf(g, all) == finished }
+
+// Unknown reports whether a failure hides what is outdated in a group.
+func Unknown(g status.Group) bool { return slices.Contains(failures, g.Reason.Code) }

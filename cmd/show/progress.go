@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"fmt"
@@ -17,8 +17,8 @@ import (
 	"zoneroller/internal/status"
 )
 
-// progress shows rolls as they go: on a terminal as a frame that is redrawn, and elsewhere as a line for each change.
-type progress struct {
+// Progress shows rolls as they go: on a terminal as a frame that is redrawn, and elsewhere as a line for each change.
+type Progress struct {
 	out     io.Writer
 	colours bool
 	// frame is nil without a terminal.
@@ -26,45 +26,47 @@ type progress struct {
 	said  []string
 }
 
-// startProgress has to come before the log is set up, so that its lines can pass above the frame.
-func (a *app) startProgress() *progress {
-	if a.format.is("json") {
-		return &progress{out: a.Stderr}
+// NewProgress also returns what has to stand in for stderr, so that the log passes above the frame.
+func NewProgress(o Printer, stderr io.Writer, mayRedraw bool) (*Progress, io.Writer) {
+	if o.JSON {
+		return &Progress{out: stderr}, stderr
 	}
-	p := &progress{out: a.Stdout, colours: a.colours(a.Stdout)}
-	if screen, ok := a.Stdout.(*os.File); ok && isTerminal(screen) && a.Env["TERM"] != "dumb" {
+	p := &Progress{out: o.Out, colours: o.Colours && IsTerminal(o.Out)}
+	if screen, ok := o.Out.(*os.File); ok && IsTerminal(screen) && mayRedraw {
 		p.frame = &frame{screen: screen, size: func() (columns, rows int) {
 			columns, rows, _ = term.GetSize(int(screen.Fd())) // zero when it is unknown
 			return columns, rows
 		}}
-		if log, ok := a.Stderr.(*os.File); ok && isTerminal(log) {
-			a.Stderr = aboveFrame{log, p.frame}
+		if log, ok := stderr.(*os.File); ok && IsTerminal(log) {
+			stderr = aboveFrame{log, p.frame}
 		}
 	}
-	return p
+	return p, stderr
 }
 
-func (p *progress) show(groups []status.Group) {
-	text := &page{colours: p.colours}
+// Show takes the groups as they are now.
+func (p *Progress) Show(groups []status.Group) {
+	text := &Page{colours: p.colours}
 	if p.frame != nil {
 		// Those at work come first, in case the screen is too short for all.
-		busy, idle := lo.FilterReject(statusOf(groups, orders.Orders{}, false), func(g groupStatus, _ int) bool { return g.Owes })
+		busy, idle := lo.FilterReject(Groups(groups, orders.Orders{}, false), func(g Group, _ int) bool { return g.Owes })
 		for _, g := range append(busy, idle...) {
-			text.line("")
-			g.write(text)
+			text.Line("")
+			g.Write(text)
 		}
 		p.frame.draw(text.String())
 		return
 	}
 	lines := lo.FlatMap(groups, func(g status.Group, _ int) []string { return progressLines(g) })
 	for _, line := range lo.Without(lines, p.said...) {
-		text.line("%s", line)
+		text.Line("%s", line)
 	}
 	p.said = lines
 	_, _ = io.WriteString(p.out, text.String())
 }
 
-func (p *progress) clear() {
+// Clear takes the frame away.
+func (p *Progress) Clear() {
 	if p.frame != nil {
 		p.frame.draw("")
 	}
@@ -80,7 +82,7 @@ func progressLines(g status.Group) (lines []string) {
 	}
 	for _, node := range g.Nodes {
 		if node.Reason.Remedy != "" && node.Reason != g.Reason {
-			lines = append(lines, fmt.Sprintf("%s %s: %s", node.Label(), lo.Ternary(isBlocked(node), "is blocked", "waits"), node.Reason))
+			lines = append(lines, fmt.Sprintf("%s %s: %s", node.Label(), lo.Ternary(node.Blocked(), "is blocked", "waits"), node.Reason))
 		}
 	}
 	return lines

@@ -1,4 +1,4 @@
-package cli
+package outlook
 
 import (
 	"testing"
@@ -44,7 +44,7 @@ func TestOutlook(t *testing.T) {
 }
 
 func TestOnlyProgressBuysMoreRetries(t *testing.T) {
-	e, start := ending{retryFor: 10 * time.Minute}, time.Unix(0, 0)
+	e, start := Ending{RetryFor: 10 * time.Minute}, time.Unix(0, 0)
 	progressed := blocked(reason.NoCapacity)
 	progressed.LastProgress = start.Add(11 * time.Minute)
 	for _, turn := range []struct {
@@ -59,7 +59,7 @@ func TestOnlyProgressBuysMoreRetries(t *testing.T) {
 		{22, progressed, true},
 	} {
 		groups := []status.Group{turn.group}
-		if got := e.reached(groups, groups, start.Add(turn.minute*time.Minute)); got != turn.want {
+		if got := e.Reached(groups, groups, start.Add(turn.minute*time.Minute)); got != turn.want {
 			t.Errorf("minute %d: got %t", turn.minute, got)
 		}
 	}
