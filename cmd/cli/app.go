@@ -25,6 +25,7 @@ import (
 	"zoneroller/cloud/asg"
 	"zoneroller/cloud/karpenter"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/show"
 	"zoneroller/internal/gate"
 	"zoneroller/internal/metrics"
@@ -40,7 +41,7 @@ type app struct {
 	Process
 	kubeconfig, kubeContext string
 	format                  *choice
-	localSettings, force    bool
+	localSettings           bool
 	// parsed is set once cobra has accepted the command line.
 	parsed bool
 
@@ -218,4 +219,8 @@ func (a *app) printer() show.Printer {
 func (a *app) startProgress() (p *show.Progress) {
 	p, a.Stderr = show.NewProgress(a.printer(), a.Stderr, a.Env["TERM"] != "dumb")
 	return p
+}
+
+func (a *app) records() install.Namespace {
+	return install.Namespace{Kube: a.kube, Name: a.settings.Namespace}
 }

@@ -6,21 +6,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
 	"zoneroller/internal/text"
 )
-
-// answerWithin is how long approve waits for a leader to read the groups afresh.
-const answerWithin = 20 * time.Second
 
 func (a *app) approveCommand() *cobra.Command {
 	var expected string
@@ -43,7 +40,6 @@ and refuses if that finds a newer one. Each revision needs its own approval. Nam
 		},
 	}
 	cmd.Flags().StringVar(&expected, "revision", "", "fail unless this is the revision, or the version of its launch template")
-	a.forceFlag(cmd)
 	return cmd
 }
 
@@ -52,11 +48,11 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 	if err != nil {
 		return err
 	}
-	groups, errGroups := lookup.Groups(names, a.knownGroups(in.groups, names))
+	groups, errGroups := lookup.Groups(names, a.knownGroups(in.Groups, names))
 	if errGroups == nil {
 		return a.approveGroups(ctx, in, groups, expected)
 	}
-	all, err := a.readNodes(ctx)
+	all, err := a.records().Nodes(ctx)
 	if err != nil || !slices.ContainsFunc(lookup.Split(names), func(name string) bool { return all.Find(name) != nil }) {
 		return errGroups
 	}
@@ -67,7 +63,7 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 	case expected != "":
 		return exit.Usage.Errorf("--revision goes with groups, not with nodes")
 	}
-	if err := cmp.Or(a.requireManaged(nodes, in.groups), in.requireRolled(nil, nodes)); err != nil {
+	if err := cmp.Or(a.requireManaged(ctx, in, nodes), in.RequireRolled(nil, nodes)); err != nil {
 		return err
 	}
 	said := "approved the replacement of " + strings.Join(nodes.Names(), ", ")
@@ -76,8 +72,8 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 	})
 }
 
-func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud.GroupID, expected string) error {
-	if err := in.requireRolled(groups, nil); err != nil {
+func (a *app) approveGroups(ctx context.Context, in install.View, groups []cloud.GroupID, expected string) error {
+	if err := in.RequireRolled(groups, nil); err != nil {
 		return err
 	}
 	current, err := a.currentStatus(ctx, in)
@@ -93,7 +89,7 @@ func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud
 			return exit.Usage.Errorf("zoneroller has not published a revision of %s yet", group)
 		case expected != "" && !lookup.IsRevision(shown.Revision, expected):
 			return exit.Usage.Errorf("the revision of %s is %s, not %s", group, shown.Revision, expected)
-		case expected == "" && shown.Revision != lookup.ByID(in.seen, group).Revision && (shown.Outdated > 0 || lookup.ByID(in.seen, group).Revision != ""):
+		case expected == "" && shown.Revision != lookup.ByID(in.Seen, group).Revision && (shown.Outdated > 0 || lookup.ByID(in.Seen, group).Revision != ""):
 			return exit.Blocked.Errorf("%s has the revision %s, which had not been shown yet, so nothing was approved%s\n"+
 				"read zoneroller plan %s, and then run zoneroller approve %[4]s --revision %s", group, shown.Revision,
 				lo.Ternary(shown.Changes == "", "", "; it changes "+shown.Changes), text.Quote(group), text.Quote(shown.Revision))
@@ -107,7 +103,7 @@ func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud
 			said = append(said, "  changes: "+shown.Changes)
 		}
 	}
-	in.groups = current
+	in.Groups = current
 	return a.give(ctx, in, result, said, func(o *orders.Orders) {
 		for group, revision := range result.Revisions {
 			o.Change(group, func(order *orders.Order) { order.Approved = revision })
@@ -116,11 +112,11 @@ func (a *app) approveGroups(ctx context.Context, in installation, groups []cloud
 }
 
 // currentStatus shows a revision that has come since the service last read the group.
-func (a *app) currentStatus(ctx context.Context, in installation) (groups []status.Group, err error) {
-	groups, fresh := in.groups, false
-	if in.leader != "" || in.leaseless() {
-		outwaitReuse(ctx)
-		groups, fresh, err = a.refresh(ctx, in.groups, lo.Ternary(in.leaseless(), probeFor, answerWithin))
+func (a *app) currentStatus(ctx context.Context, in install.View) (groups []status.Group, err error) {
+	groups, fresh := in.Groups, false
+	if in.Leader != "" || in.Leaseless() {
+		install.OutwaitReuse(ctx)
+		groups, fresh, err = a.records().Refresh(ctx, in.Groups, lo.Ternary(in.Leaseless(), install.ProbeFor, install.AnswerWithin))
 	}
 	if err == nil && !fresh {
 		a.log.Warn().Msg("the service has not confirmed the revision, so this is the last that it published")

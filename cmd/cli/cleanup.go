@@ -18,6 +18,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/cloud/karpenter"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/show"
 	"zoneroller/internal/history"
@@ -70,8 +71,8 @@ Stop the service first: this refuses to run beside a leader. It is safe to run a
 				return err
 			}
 			if !ifUninstalled {
-				for _, other := range a.elsewhere(ctx) {
-					a.log.Warn().Msgf("zoneroller still has groups in namespace %s, which this has not touched", other.namespace)
+				for _, other := range a.records().Elsewhere(ctx) {
+					a.log.Warn().Msgf("zoneroller still has groups in namespace %s, which this has not touched", other.Namespace)
 				}
 			}
 			return a.printer().Print(result, result.write)
@@ -142,7 +143,7 @@ func (a *app) cleanupCluster(ctx context.Context, leaseWait time.Duration, withH
 	if err := a.awaitNoLeader(ctx, leaseWait); err != nil {
 		return result, err
 	}
-	published, err := a.published(ctx)
+	published, err := a.records().Published(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -160,7 +161,7 @@ func (a *app) cleanupCluster(ctx context.Context, leaseWait time.Duration, withH
 	); err != nil {
 		return result, fmt.Errorf("remove the orders and the Lease: %w", err)
 	}
-	if _, err := a.sweep(ctx, settingsName, true); err != nil {
+	if _, err := a.sweep(ctx, install.SettingsName, true); err != nil {
 		return result, err
 	}
 	if result.HistoryKept, err = a.sweep(ctx, history.Name, withHistory); err != nil {
@@ -175,23 +176,23 @@ func (a *app) cleanupCluster(ctx context.Context, leaseWait time.Duration, withH
 
 // keepOrders copies the log of orders to the history, before it is deleted.
 func (a *app) keepOrders(ctx context.Context) {
-	ordered, err := history.Orders(ctx, a.configMaps())
+	ordered, err := history.Orders(ctx, a.records().ConfigMaps())
 	if len(ordered) > 0 {
-		err = history.Append(ctx, a.configMaps(), ordered)
+		err = history.Append(ctx, a.records().ConfigMaps(), ordered)
 	}
 	if err != nil {
 		a.warnUnwritten(history.Name, "the latest orders are missing from the history", err)
 	}
 }
 
-// sweep reports whether a ConfigMap is left. The roles of release 0.1.0 cannot read it, and so have never written it.
+// sweep reports whether a ConfigMap is left.
 func (a *app) sweep(ctx context.Context, name string, remove bool) (left bool, err error) {
-	_, err = a.configMaps().Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+	_, err = a.records().ConfigMaps().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
 	if err == nil && remove {
-		err = unlessGone(a.configMaps().Delete(ctx, name, metav1.DeleteOptions{}))
+		err = unlessGone(a.records().ConfigMaps().Delete(ctx, name, metav1.DeleteOptions{}))
 	}
 	if err != nil {
 		return true, fmt.Errorf("clean up ConfigMap %s: %w", name, err)
@@ -203,11 +204,11 @@ func (a *app) awaitNoLeader(ctx context.Context, leaseWait time.Duration) error 
 	var holder string
 	until := time.Now().Add(leaseWait)
 	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (done bool, err error) {
-		in, err := a.readInstallation(ctx)
+		in, err := a.records().Read(ctx)
 		if err != nil {
 			return false, err
 		}
-		if holder, err = a.runner(ctx, in); apierrors.IsForbidden(err) {
+		if holder, err = a.records().Runner(ctx, in); apierrors.IsForbidden(err) {
 			return true, nil // the chart's Job may not ask, and runs only once the service is gone
 		}
 		return holder == "" || !time.Now().Before(until), err

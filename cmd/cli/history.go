@@ -78,16 +78,16 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 }
 
 func (a *app) history(ctx context.Context, names []string) ([]history.Entry, error) {
-	stored, err := history.Read(ctx, a.configMaps())
+	stored, err := history.Read(ctx, a.records().ConfigMaps())
 	if err != nil {
 		return nil, err
 	}
-	ordered, err := history.Orders(ctx, a.configMaps())
+	ordered, err := history.Orders(ctx, a.records().ConfigMaps())
 	entries := history.Merge(stored, ordered)
 	if err != nil || len(names) == 0 || len(entries) == 0 {
 		return entries, err
 	}
-	known, err := a.published(ctx)
+	known, err := a.records().Published(ctx)
 	if err != nil {
 		return nil, err
 	}

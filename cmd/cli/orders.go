@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -14,11 +13,10 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
-	"zoneroller/internal/reason"
-	"zoneroller/internal/text"
 )
 
 // orderResult is what every command that gives an order prints.
@@ -27,7 +25,7 @@ type orderResult struct {
 	All    bool            `json:"all,omitempty"`
 	Groups []cloud.GroupID `json:"groups,omitempty"`
 	Nodes  []string        `json:"nodes,omitempty"`
-	// With is the successor of a move.
+	// With is the receiver of a move.
 	With cloud.GroupID `json:"with,omitempty"`
 	// Revisions are those approved.
 	Revisions map[cloud.GroupID]cloud.Revision `json:"revisions,omitempty"`
@@ -62,11 +60,10 @@ func (a *app) modeCommand(verb, done string, mode orders.Mode, short, long strin
 			if err != nil {
 				return err
 			}
-			if mode == orders.Abort && in.empty() && !a.force {
-				return exit.Usage.Errorf("nothing is on record in namespace %s, so there is nothing to abort; check --namespace and --context, "+
-					"or give --force to store the order all the same", a.settings.Namespace)
+			if mode == orders.Abort && in.Empty() {
+				return exit.Usage.Errorf("nothing is on record in namespace %s, so there is nothing to abort; check --namespace and --context", a.settings.Namespace)
 			}
-			groups, err := lookup.Groups(names, a.knownGroups(in.groups, names))
+			groups, err := lookup.Groups(names, a.knownGroups(in.Groups, names))
 			if err != nil {
 				return err
 			}
@@ -78,83 +75,61 @@ func (a *app) modeCommand(verb, done string, mode orders.Mode, short, long strin
 				for _, group := range groups {
 					o.Change(group, func(order *orders.Order) { order.Set(mode, time.Now()) })
 					if mode == orders.Run {
-						in.liftSuccessorsHalt(o, group)
+						in.LiftReceiversHalt(o, group)
 					}
 				}
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "every group, including any that appears later")
-	a.forceFlag(cmd)
 	return cmd
 }
 
-func (a *app) forceFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.force, "force", false, "store the order even if the service is not known to cover what it names")
-}
-
 // beginOrder is approach for a command that gives an order, which an earlier release would take for a reason to stop.
-func (a *app) beginOrder(ctx context.Context, names ...string) (context.Context, installation, error) {
+func (a *app) beginOrder(ctx context.Context, names ...string) (context.Context, install.View, error) {
 	ctx, in, err := a.approach(ctx, names)
-	if err == nil && in.olderService() && !a.force {
+	if err == nil && in.OlderService() {
 		err = exit.Usage.Errorf("the service in %s is of an earlier release, and would not understand this order; "+
-			"upgrade it first, or use that release's command", in.namespace)
+			"upgrade it first, or use that release's command", in.Namespace)
 	}
 	return ctx, in, err
 }
 
 // approach connects, learns of the groups or nodes that are named, and refuses a namespace that is evidently the wrong one.
-func (a *app) approach(ctx context.Context, names []string) (context.Context, installation, error) {
+func (a *app) approach(ctx context.Context, names []string) (context.Context, install.View, error) {
 	ctx, err := a.connectCluster(ctx)
 	if err != nil {
-		return ctx, installation{}, err
+		return ctx, install.View{}, err
 	}
-	in, err := a.readInstallation(ctx)
-	if _, unknown := lookup.Groups(names, in.groups); err == nil && in.leaseless() && (len(in.groups) == 0 || unknown != nil) {
-		in.groups, err = a.complete(ctx, in.groups)
+	in, err := a.records().Read(ctx)
+	if _, unknown := lookup.Groups(names, in.Groups); err == nil && in.Leaseless() && (len(in.Groups) == 0 || unknown != nil) {
+		in.Groups, err = a.records().Complete(ctx, in.Groups)
 	}
-	if err != nil || in.hasService() || a.force {
+	if err != nil || in.HasService() {
 		return ctx, in, err
 	}
-	others := a.elsewhere(ctx)
-	if in.empty() && len(others) > 0 {
+	others := a.records().Elsewhere(ctx)
+	if in.Empty() && len(others) > 0 {
 		return ctx, in, exit.Usage.Errorf("nothing is on record in namespace %s, but zoneroller has groups in %s; give --namespace %[2]s",
-			in.namespace, others[0].namespace)
+			in.Namespace, others[0].Namespace)
 	}
-	return ctx, in, requireUnclaimed(lookup.IDs(in.groups), others)
-}
-
-// requireRolled refuses an order to replace nodes that the service would never follow.
-func (in installation) requireRolled(groups []cloud.GroupID, nodes lookup.Nodes) error {
-	for _, g := range in.groups {
-		if !slices.Contains(groups, g.ID) && len(nodes.MembersOf(g)) == 0 {
-			continue
-		}
-		switch code := g.Reason.Code; {
-		case g.OnlyByOrder && g.ReplaceWith == "":
-			return exit.Usage.Errorf("%s is a managed node group, whose nodes EKS replaces; update it through EKS, "+
-				"or move its pods with zoneroller replace --group %s --with GROUP", g.Title(), text.Quote(g.ID))
-		case code == reason.GroupMissing, code == reason.GroupDropped, code == reason.ManagedElsewhere && !g.Updating:
-			return exit.Usage.Errorf("%s", g.Reason)
-		}
-	}
-	return nil
+	return ctx, in, install.RequireUnclaimed(lookup.IDs(in.Groups), others)
 }
 
 // give stores an order with its line in the log, and warns if nobody is there to follow it.
-func (a *app) give(ctx context.Context, in installation, result orderResult, said []string, edit func(*orders.Orders)) error {
+func (a *app) give(ctx context.Context, in install.View, result orderResult, said []string, edit func(*orders.Orders)) error {
 	given := orders.Given{
 		At: time.Now().UTC(), By: a.user(ctx), Order: result.Order,
 		All: result.All, Groups: result.Groups, Nodes: result.Nodes, With: result.With, Revisions: result.Revisions,
 	}
-	err := orders.Give(ctx, a.configMaps(), func(o *orders.Orders) {
+	err := orders.Give(ctx, a.records().ConfigMaps(), func(o *orders.Orders) {
 		edit(o)
 		o.Note(given)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", result.Order, err)
 	}
-	if alive, err := a.runs(ctx, in); err == nil && !alive {
+	if alive, err := a.records().Runs(ctx, in); err == nil && !alive {
 		a.log.Warn().Msgf("the order is stored, but zoneroller is not running in namespace %s; it is followed once it does", a.settings.Namespace)
 	}
 	return a.printer().Print(result, func(p *show.Page) { lo.ForEach(said, func(line string, _ int) { p.Line("%s", line) }) })
@@ -167,4 +142,17 @@ func (a *app) user(ctx context.Context) string {
 		return cmp.Or(a.Env["USER"], "unknown") + " (unverified)"
 	}
 	return review.Status.UserInfo.Username
+}
+
+// requireManaged has the service look again before it refuses a node, which may only just have joined.
+func (a *app) requireManaged(ctx context.Context, in install.View, nodes lookup.Nodes) error {
+	refusal := in.RequireManaged(nodes)
+	if refusal == nil || in.Leader == "" && !in.Leaseless() {
+		return refusal
+	}
+	var err error
+	if in.Groups, _, err = a.records().Refresh(ctx, in.Groups, install.ProbeFor); err != nil {
+		return err
+	}
+	return in.RequireManaged(nodes)
 }

@@ -14,6 +14,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/outlook"
 	"zoneroller/cmd/show"
@@ -92,7 +93,7 @@ func (a *app) plan(ctx context.Context, question planQuestion) (show.Plan, error
 	if err != nil {
 		return result, err
 	}
-	chosen, successor, err := a.selectForPlan(ctx, question)
+	chosen, receiver, err := a.selectForPlan(ctx, question)
 	if err != nil {
 		return result, err
 	}
@@ -104,27 +105,27 @@ func (a *app) plan(ctx context.Context, question planQuestion) (show.Plan, error
 	if err != nil {
 		return result, err
 	}
-	var before installation
+	var before install.View
 	asked := roller.Question{AssumeOutdated: question.assumeOutdated}
-	if successor != "" {
+	if receiver != "" {
 		asked.Orders = func(o *orders.Orders) {
-			before.orders.Groups = maps.Clone(o.Groups)
-			before.setSuccessor(chosen, successor)(o)
+			before.Orders.Groups = maps.Clone(o.Groups)
+			before.SetReceiver(chosen, receiver)(o)
 		}
 	}
 	plan, err := r.Preview(ctx, asked)
 	if err != nil {
 		return result, err
 	}
-	if successor != "" {
-		before.groups = lo.Map(plan.Groups, func(g *planner.GroupPlan, _ int) status.Group { return g.Status })
-		if err := before.checkMove(chosen[0], successor); err != nil {
+	if receiver != "" {
+		before.Groups = lo.Map(plan.Groups, func(g *planner.GroupPlan, _ int) status.Group { return g.Status })
+		if err := before.CheckMove(chosen[0], receiver); err != nil {
 			return result, err
 		}
 	}
 	for _, g := range plan.Groups {
 		// The service may roll groups that were not asked about here.
-		if g.Selected && (len(chosen) == 0 || slices.Contains(chosen, g.ID) || g.ID == successor && unread(g.Status)) {
+		if g.Selected && (len(chosen) == 0 || slices.Contains(chosen, g.ID) || g.ID == receiver && unread(g.Status)) {
 			result.Groups = append(result.Groups, show.ForPeople(g.Status))
 		}
 	}
@@ -139,13 +140,13 @@ func (a *app) warnOfOtherSettings(ctx context.Context) {
 	if a.service != nil || a.localSettings {
 		return
 	}
-	if other, found := lo.Find(a.elsewhere(ctx), installation.hasService); found {
-		a.log.Warn().Msgf("the settings of the service in %s are not used; give --namespace %[1]s for those", other.namespace)
+	if other, found := lo.Find(a.records().Elsewhere(ctx), install.View.HasService); found {
+		a.log.Warn().Msgf("the settings of the service in %s are not used; give --namespace %[1]s for those", other.Namespace)
 	}
 }
 
 // selectForPlan keeps the groups that the settings select, since their priorities and limits bear on the named ones.
-func (a *app) selectForPlan(ctx context.Context, question planQuestion) (chosen []cloud.GroupID, successor cloud.GroupID, err error) {
+func (a *app) selectForPlan(ctx context.Context, question planQuestion) (chosen []cloud.GroupID, receiver cloud.GroupID, err error) {
 	if err := a.requireGroups(); len(question.groups) == 0 && (err != nil || len(a.service.Loosening()) == 0) {
 		return nil, "", err
 	}

@@ -3,61 +3,38 @@ package cli
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
 	"zoneroller/internal/text"
 )
 
-// settingsName is the ConfigMap in which the leader publishes its settings.
-const settingsName = "zoneroller-settings"
-
 const republishAfter = time.Minute
-
-func (a *app) configMaps() typedcorev1.ConfigMapInterface {
-	return a.kube.CoreV1().ConfigMaps(a.settings.Namespace)
-}
 
 // publishSettings tries until it succeeds or ctx ends, and warns once.
 func (a *app) publishSettings(ctx context.Context) {
 	var warn sync.Once
 	_ = wait.PollUntilContextCancel(ctx, republishAfter, true, func(ctx context.Context) (bool, error) {
-		err := a.writeSettings(ctx)
+		err := a.records().PublishSettings(ctx, settings.Publish(a.Env))
 		if err != nil && ctx.Err() == nil {
-			warn.Do(func() { a.warnUnwritten(settingsName, "commands cannot start from the service's settings", err) })
+			warn.Do(func() {
+				a.warnUnwritten(install.SettingsName, "commands cannot start from the service's settings", err)
+			})
 		}
 		return err == nil, nil
 	})
-}
-
-// writeSettings reads first, so that a role which could create the ConfigMap but never update it leaves none to go stale.
-func (a *app) writeSettings(ctx context.Context) error {
-	data := settings.Publish(a.Env).Encode()
-	object, err := a.configMaps().Get(ctx, settingsName, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: settingsName}, Data: data}
-		_, err = a.configMaps().Create(ctx, object, metav1.CreateOptions{})
-	case err == nil && !maps.Equal(object.Data, data):
-		object.Data = data
-		_, err = a.configMaps().Update(ctx, object, metav1.UpdateOptions{})
-	}
-	return err
 }
 
 // warnUnwritten says what is lost with one of the ConfigMaps that a roll can do without.
@@ -68,21 +45,6 @@ func (a *app) warnUnwritten(name, loss string, err error) {
 		return
 	}
 	a.log.Warn().Err(err).Msgf("%s, until ConfigMap %s can be written", loss, name)
-}
-
-// serviceSettings is nil when no service has published any.
-func (a *app) serviceSettings(ctx context.Context) (published settings.Published, err error) {
-	object, err := a.configMaps().Get(ctx, settingsName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err == nil {
-		published, err = settings.DecodePublished(object.Data)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the service's settings in ConfigMap %s: %w", settingsName, err)
-	}
-	return published, nil
 }
 
 // configureLikeService configures and connects a command, with the service's settings under its own.
@@ -110,11 +72,10 @@ func (a *app) connectLikeService(ctx context.Context) error {
 	if err := a.connect(); err != nil || a.kube == nil || a.localSettings {
 		return err
 	}
-	published, err := a.serviceSettings(ctx)
+	published, err := a.records().Settings(ctx)
 	switch {
 	case apierrors.IsForbidden(err):
-		a.log.Warn().Msgf("using only local settings, for want of the right to get ConfigMap %s", settingsName)
-		return nil
+		return fmt.Errorf("%w; get that right, or give --local-settings to do without them", err)
 	case err != nil || published == nil:
 		return err
 	}

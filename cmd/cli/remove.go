@@ -13,6 +13,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
@@ -57,7 +58,6 @@ Nodes that are already to be removed count towards it. The command returns once 
 	cmd.Flags().IntVar(&asked.count, "count", 0, "how many to pick")
 	cmd.Flags().BoolVar(&asked.cancel, "cancel", false, "take the request back; with --group, for all its nodes")
 	_ = cmd.RegisterFlagCompletionFunc("group", a.completeGroups)
-	a.forceFlag(cmd)
 	return cmd
 }
 
@@ -66,7 +66,7 @@ func (a *app) remove(ctx context.Context, asked removal) error {
 	if err != nil {
 		return err
 	}
-	all, err := a.readNodes(ctx)
+	all, err := a.records().Nodes(ctx)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (a *app) remove(ctx context.Context, asked removal) error {
 			o.Remove = all.Amend(o.Remove, nodes, false)
 		})
 	}
-	if err := a.requireManaged(nodes, in.groups); err != nil {
+	if err := a.requireManaged(ctx, in, nodes); err != nil {
 		return err
 	}
 	return a.give(ctx, in, result, []string{"removing " + subjects}, func(o *orders.Orders) {
@@ -89,16 +89,16 @@ func (a *app) remove(ctx context.Context, asked removal) error {
 	})
 }
 
-func (a *app) nodesToRemove(ctx context.Context, in installation, all lookup.Nodes, asked removal) (lookup.Nodes, error) {
+func (a *app) nodesToRemove(ctx context.Context, in install.View, all lookup.Nodes, asked removal) (lookup.Nodes, error) {
 	if len(asked.nodes) > 0 {
-		return in.resolveNodes(all, asked.nodes)
+		return in.ResolveNodes(all, asked.nodes)
 	}
-	groups, err := lookup.Groups([]string{asked.group}, in.groups)
+	groups, err := lookup.Groups([]string{asked.group}, in.Groups)
 	if _, err := lookup.One("--group", groups, err); err != nil {
 		return nil, err
 	}
-	members := all.MembersOf(lookup.ByID(in.groups, groups[0]))
-	going := lo.Filter(members, func(node *corev1.Node, _ int) bool { return in.orders.Remove[node.UID] != "" })
+	members := all.MembersOf(lookup.ByID(in.Groups, groups[0]))
+	going := lo.Filter(members, func(node *corev1.Node, _ int) bool { return in.Orders.Remove[node.UID] != "" })
 	switch {
 	case asked.cancel && len(going) == 0:
 		return nil, exit.Usage.Errorf("no node of %s is to be removed", groups[0])
@@ -122,20 +122,20 @@ func (a *app) nodesToRemove(ctx context.Context, in installation, all lookup.Nod
 }
 
 // pick asks the service, which can see the pods.
-func (a *app) pick(ctx context.Context, in installation, group cloud.GroupID, count int) ([]types.NodeName, error) {
+func (a *app) pick(ctx context.Context, in install.View, group cloud.GroupID, count int) ([]types.NodeName, error) {
 	askFor := func(count int) error {
-		return orders.Give(ctx, a.configMaps(), func(o *orders.Orders) { o.Change(group, func(order *orders.Order) { order.Pick = count }) })
+		return orders.Give(ctx, a.records().ConfigMaps(), func(o *orders.Orders) { o.Change(group, func(order *orders.Order) { order.Pick = count }) })
 	}
 	if err := askFor(count); err != nil {
 		return nil, fmt.Errorf("ask the service for the emptiest nodes: %w", err)
 	}
-	groups, fresh, err := a.refresh(ctx, in.groups, answerWithin)
+	groups, fresh, err := a.records().Refresh(ctx, in.Groups, install.AnswerWithin)
 	shown := lookup.ByID(groups, group)
 	switch err := cmp.Or(err, askFor(0)); {
 	case err != nil:
 		return nil, err
 	case !fresh:
-		return nil, fmt.Errorf("no service in namespace %s has answered which nodes are the emptiest; name the nodes to remove", in.namespace)
+		return nil, fmt.Errorf("no service in namespace %s has answered which nodes are the emptiest; name the nodes to remove", in.Namespace)
 	case shown.Revision == "":
 		return nil, fmt.Errorf("the nodes of %s are unknown: %s", group, shown.Reason)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
 	"zoneroller/cmd/lookup"
 	"zoneroller/internal/orders"
@@ -52,7 +51,6 @@ With --with, every node of the group goes, and its pods move to the other group,
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "take the request back")
 	_ = cmd.RegisterFlagCompletionFunc("group", a.completeGroups)
 	_ = cmd.RegisterFlagCompletionFunc("with", a.completeGroups)
-	a.forceFlag(cmd)
 	return cmd
 }
 
@@ -61,24 +59,24 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 	if err != nil {
 		return err
 	}
-	groups, err := lookup.Groups(groupNames, a.knownGroups(in.groups, groupNames))
+	groups, err := lookup.Groups(groupNames, a.knownGroups(in.Groups, groupNames))
 	if err != nil {
 		return err
 	}
-	all, err := a.readNodes(ctx)
+	all, err := a.records().Nodes(ctx)
 	if err != nil {
 		return err
 	}
-	nodes, err := in.resolveNodes(all, names)
+	nodes, err := in.ResolveNodes(all, names)
 	if err != nil {
 		return err
 	}
 	subjects := strings.Join(lo.Compact(append(nodes.Names(), lookup.Join(groups, ", "))), ", ")
 	if cancel {
-		if err := in.requireMoveByOrder(groups); err != nil {
+		if err := in.RequireMoveByOrder(groups); err != nil {
 			return err
 		}
-		if !in.replaces(nodes, groups) {
+		if !in.Replaces(nodes, groups) {
 			a.log.Warn().Msg("no such request stood; a node that is outdated is still replaced, unless you pause or abort its group")
 		}
 		result := orderResult{Order: "cancel-replace", Groups: groups, Nodes: nodes.Names()}
@@ -91,7 +89,7 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 			}
 		})
 	}
-	if err := cmp.Or(a.requireManaged(nodes, in.groups), in.requireRolled(groups, nodes)); err != nil {
+	if err := cmp.Or(a.requireManaged(ctx, in, nodes), in.RequireRolled(groups, nodes)); err != nil {
 		return err
 	}
 	// The newest node's birth is "now" by the API server's clock, which a laptop's may not match.
@@ -103,13 +101,4 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 			o.Change(group, func(order *orders.Order) { order.ReplaceThrough = newest })
 		}
 	})
-}
-
-// replaces reports whether a request stands for any of the nodes or groups.
-func (in installation) replaces(nodes lookup.Nodes, groups []cloud.GroupID) bool {
-	return lo.SomeBy(nodes, func(node *corev1.Node) bool { return in.orders.Replace[node.UID] != "" }) ||
-		lo.SomeBy(groups, func(group cloud.GroupID) bool {
-			order := in.orders.For(group)
-			return !order.ReplaceThrough.IsZero() || order.ReplaceWith != ""
-		})
 }

@@ -28,7 +28,7 @@ func (a *app) startReporting(ctx context.Context, reporter *roller.Reporter) (st
 			record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 1000, QPS: 5, MaxEvents: 1000}))
 		events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: a.kube.CoreV1().Events("")})
 		reporter.Events = events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "zoneroller"})
-		reporter.History = history.NewRecorder(a.configMaps(), func(err error) {
+		reporter.History = history.NewRecorder(a.records().ConfigMaps(), func(err error) {
 			a.warnUnwritten(history.Name, "the history is kept only in memory", err)
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/cmd/doctor"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/outlook"
 	"zoneroller/cmd/show"
@@ -137,15 +138,15 @@ func (a *app) requireReady(ctx context.Context, groups []cloud.Group) error {
 	if a.kube == nil {
 		return nil
 	}
-	if err := requireUnclaimed(lookup.IDsRead(groups), a.elsewhere(ctx)); err != nil {
+	if err := install.RequireUnclaimed(lookup.IDsRead(groups), a.records().Elsewhere(ctx)); err != nil {
 		return err
 	}
-	in, err := a.readInstallation(ctx)
+	in, err := a.records().Read(ctx)
 	if err != nil {
 		return err
 	}
-	if in.leaseless() {
-		if who, err := a.runner(ctx, in); err != nil || who != "" {
+	if in.Leaseless() {
+		if who, err := a.records().Runner(ctx, in); err != nil || who != "" {
 			return cmp.Or(err, a.besideService(who))
 		}
 	}
@@ -156,9 +157,9 @@ func (a *app) requireReady(ctx context.Context, groups []cloud.Group) error {
 
 // requireNoOtherRoll protects the rolls that the loop would undo. They stand still only once the Lease is taken.
 func (a *app) requireNoOtherRoll(ctx context.Context, selected []cloud.Group) error {
-	published, err := a.published(ctx)
+	published, err := a.records().Published(ctx)
 	for _, g := range published {
-		if unsettled(g) && !slices.ContainsFunc(selected, func(s cloud.Group) bool { return s.ID == g.ID }) {
+		if install.Unsettled(g) && !slices.ContainsFunc(selected, func(s cloud.Group) bool { return s.ID == g.ID }) {
 			return exit.Usage.Errorf("%s is on record in namespace %s with an unfinished or halted roll, which this would undo and forget; "+
 				"select it too, or run zoneroller cleanup first", g.ID, a.settings.Namespace)
 		}

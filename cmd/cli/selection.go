@@ -140,7 +140,7 @@ func (a *app) completeGroups(cmd *cobra.Command, _ []string, _ string) ([]cobra.
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	published, err := a.published(ctx)
+	published, err := a.records().Published(ctx)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

@@ -73,10 +73,10 @@ func (a *app) watchStatus(ctx context.Context, names []string, result show.Statu
 }
 
 func (a *app) status(ctx context.Context, names []string) (show.Status, error) {
-	in, err := a.readInstallation(ctx)
+	in, err := a.records().Read(ctx)
 	if err != nil {
 		return show.Status{}, err
 	}
-	groups, err := lookup.NamedOrAll(names, in.groups)
-	return show.Status{Namespace: a.settings.Namespace, Leader: in.leader, Stale: in.stale(), Groups: show.Groups(groups, in.orders, in.stale())}, err
+	groups, err := lookup.NamedOrAll(names, in.Groups)
+	return show.Status{Namespace: a.settings.Namespace, Leader: in.Leader, Stale: in.Stale(), Groups: show.Groups(groups, in.Orders, in.Stale())}, err
 }

@@ -16,6 +16,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/cmd/doctor"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/orders"
@@ -26,7 +27,7 @@ import (
 
 // trial adds a trial's checks. The service conducts it where one runs, since only the leader may write a journal.
 func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, checks []doctor.Check) ([]doctor.Check, error) {
-	var in installation
+	var in install.View
 	var byService bool
 	var err error
 	if a.kube != nil {
@@ -59,8 +60,8 @@ func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, c
 			defer context.AfterFunc(term, stop)()
 			return r.Try(ctx, group, order, func(j *journal.Journal, shown status.Group) bool { last = j; return done(j, shown) })
 		})
-		if a.kube != nil && last != nil && !last.Owes() && !slices.Contains(lookup.IDs(in.groups), group) {
-			err = cmp.Or(err, unlessGone(a.configMaps().Delete(term, journal.Name(group), metav1.DeleteOptions{})))
+		if a.kube != nil && last != nil && !last.Owes() && !slices.Contains(lookup.IDs(in.Groups), group) {
+			err = cmp.Or(err, unlessGone(a.records().ConfigMaps().Delete(term, journal.Name(group), metav1.DeleteOptions{})))
 		}
 		return err
 	})
@@ -68,18 +69,14 @@ func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, c
 }
 
 // serviceForTrial reports whether a service runs, and fails if that one could not follow the order.
-func (a *app) serviceForTrial(ctx context.Context, group cloud.GroupID) (in installation, runs bool, err error) {
-	if in, err = a.readInstallation(ctx); err != nil {
+func (a *app) serviceForTrial(ctx context.Context, group cloud.GroupID) (in install.View, runs bool, err error) {
+	if in, err = a.records().Read(ctx); err != nil {
 		return in, false, err
 	}
-	if runs, err = a.runs(ctx, in); err != nil || !runs {
+	if runs, err = a.records().Runs(ctx, in); err != nil || !runs {
 		return in, false, err
 	}
-	// Release 0.1.0 publishes none, and takes an order that it does not know for a pause.
-	if in.settings == nil {
-		return in, true, fmt.Errorf("zoneroller is running as %s, but has published no settings; upgrade the chart, or stop it for the trial", in.leader)
-	}
-	published, _, err := a.refresh(ctx, in.groups, probeFor)
+	published, _, err := a.records().Refresh(ctx, in.Groups, install.ProbeFor)
 	if err == nil && !slices.Contains(lookup.IDs(published), group) {
 		err = exit.Usage.Errorf("the service in %s does not roll %s; add it to the service's groups", a.settings.Namespace, group)
 	}
@@ -90,7 +87,7 @@ func (a *app) orderTrial(group cloud.GroupID) doctor.Conductor {
 	var given cloud.TrialID
 	return func(ctx context.Context, id cloud.TrialID, done func(*journal.Journal, status.Group) bool) error {
 		entry := orders.Given{At: time.Now().UTC(), By: a.user(ctx), Order: "trial", Groups: []cloud.GroupID{group}}
-		err := orders.Give(ctx, a.configMaps(), func(o *orders.Orders) {
+		err := orders.Give(ctx, a.records().ConfigMaps(), func(o *orders.Orders) {
 			switch {
 			case id != "":
 				o.Note(entry)
@@ -102,9 +99,9 @@ func (a *app) orderTrial(group cloud.GroupID) doctor.Conductor {
 		if given = id; err != nil {
 			return fmt.Errorf("order the trial: %w", err)
 		}
-		return wait.PollUntilContextCancel(ctx, pollEvery, false, func(ctx context.Context) (bool, error) {
+		return wait.PollUntilContextCancel(ctx, install.PollEvery, false, func(ctx context.Context) (bool, error) {
 			// A call that fails is made again: the service goes on regardless.
-			list, err := a.configMaps().List(ctx, metav1.ListOptions{LabelSelector: journal.Selector, FieldSelector: "metadata.name=" + journal.Name(group)})
+			list, err := a.records().ConfigMaps().List(ctx, metav1.ListOptions{LabelSelector: journal.Selector, FieldSelector: "metadata.name=" + journal.Name(group)})
 			return err == nil && slices.ContainsFunc(list.Items, func(object corev1.ConfigMap) bool {
 				shown, _ := journal.StatusOf(&object)
 				return shown.ID == group && done(journal.EntryOf(&object).Journal, shown)

@@ -15,6 +15,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/outlook"
 	"zoneroller/cmd/show"
@@ -77,20 +78,20 @@ func (w *waiter) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.seen.Before = in.seen
-	for _, g := range in.groups {
-		if successor := in.orders.For(g.ID).Successor(g.Created); successor != "" {
-			w.seen.ExpectMove(g.ID, successor)
+	w.seen.Before = in.Seen
+	for _, g := range in.Groups {
+		if receiver := in.Orders.For(g.ID).Receiver(g.Created); receiver != "" {
+			w.seen.ExpectMove(g.ID, receiver)
 		}
 	}
-	merged, _ := in.settings.Under(w.Env)
+	merged, _ := in.Settings.Under(w.Env)
 	if service, _, err := settings.Parse(merged); err == nil {
 		w.settings.StallTimeout = service.StallTimeout
 	}
 	w.ending.RetryFor = w.settings.StallTimeout
-	outwaitReuse(ctx)
-	if w.lacks, err = w.silence(), w.ask(ctx, in.groups); err == nil {
-		err = wait.PollUntilContextCancel(ctx, pollEvery, false, w.poll)
+	install.OutwaitReuse(ctx)
+	if w.lacks, err = w.silence(), w.ask(ctx, in.Groups); err == nil {
+		err = wait.PollUntilContextCancel(ctx, install.PollEvery, false, w.poll)
 	}
 	w.progress.Clear()
 	switch {
@@ -103,7 +104,7 @@ func (w *waiter) run(ctx context.Context) error {
 }
 
 func (w *waiter) ask(ctx context.Context, published []status.Group) error {
-	question, err := w.app.ask(ctx, published)
+	question, err := w.records().Ask(ctx, published)
 	if err == nil {
 		w.question, w.askedAt, w.lacks = question, time.Now(), w.silence()
 	}
@@ -117,13 +118,13 @@ func (w *waiter) silence() string {
 // poll takes an end for real only once a second answer repeats it. The first shows that the read was fresh, but
 // groups are published one by one, and the service may have died since.
 func (w *waiter) poll(ctx context.Context) (done bool, err error) {
-	all, err := w.published(ctx)
+	all, err := w.records().Published(ctx)
 	if err != nil {
 		return false, w.outlast(ctx, err)
 	}
 	groups, unknown := lookup.NamedOrAll(w.names, all)
-	if !answered(groups, w.question) {
-		if time.Since(w.askedAt) > answerWithin {
+	if !install.Answered(groups, w.question) {
+		if time.Since(w.askedAt) > install.AnswerWithin {
 			w.warn(w.silence())
 		}
 		return false, w.outlast(ctx, w.askIfForgotten(ctx, all))
@@ -179,7 +180,7 @@ func (w *waiter) expectedAtRevision(groups []status.Group) []status.Group {
 
 // askIfForgotten asks again once the orders have been deleted or put back, and the question with them.
 func (w *waiter) askIfForgotten(ctx context.Context, published []status.Group) error {
-	object, err := orders.Fetch(ctx, w.configMaps())
+	object, err := orders.Fetch(ctx, w.records().ConfigMaps())
 	if err != nil {
 		return err
 	}

@@ -62,12 +62,12 @@ var _ = add("move-bad-orders-change-nothing", embeddedOnly, func(w *world.World)
 	w.Sleep(w.AWhile())
 	requests := recordRequests(w)
 	for _, bad := range []struct{ old, successor, says string }{
-		{"purple", "purple", "its own successor"},
+		{"purple", "purple", "its own receiver"},
 		{"green", "blue", "cycle"},
 		{"purple", "grene", `no group "grene"`},
 		{"purpel", "green", `no group "purpel"`},
 		{"purple", "blue", "itself being replaced"},
-		{"green", "purple", "is the successor of asg/blue"},
+		{"green", "purple", "is the receiver of asg/blue"},
 	} {
 		for _, command := range []string{"replace", "plan"} {
 			result := w.Command(command, "--group", bad.old, "--with", bad.successor)

@@ -1,0 +1,43 @@
+package install
+
+import (
+	"slices"
+
+	"zoneroller/internal/orders"
+	"zoneroller/internal/settings"
+	"zoneroller/internal/status"
+)
+
+// View is what a namespace shows of the service, which may be running, stopped, or never have been there.
+type View struct {
+	Namespace string
+	Groups    []status.Group
+	// Seen are the groups as they were before this command asked anything.
+	Seen   []status.Group
+	Orders orders.Orders
+	// Leader is empty when nobody holds the Lease, and Settings nil when none are published.
+	Leader   string
+	Settings settings.Published
+}
+
+// Empty reports whether nothing at all is on record.
+func (v View) Empty() bool { return len(v.Groups) == 0 && !v.HasService() }
+
+// Leaseless reports whether the service runs without election, so that only its answer shows that it is alive.
+func (v View) Leaseless() bool { return v.Leader == "" && !v.Settings.Elects() }
+
+// tooNew is true for a group of which this release can read nothing.
+func tooNew(g status.Group) bool { return g.Version > status.Version }
+
+// OlderService reports whether the running service is of an earlier release, which would refuse today's orders.
+func (v View) OlderService() bool {
+	return v.Leader != "" && len(v.Groups) > 0 && !slices.ContainsFunc(v.Groups, func(g status.Group) bool { return g.Version >= status.Version })
+}
+
+// Stale reports whether nobody is known to keep the status current.
+func (v View) Stale() bool {
+	if v.Leaseless() {
+		return !Answered(v.Groups, v.Orders.Asked)
+	}
+	return v.Leader == ""
+}
