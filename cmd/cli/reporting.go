@@ -5,12 +5,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
 	"zoneroller/internal/history"
 	"zoneroller/internal/notify"
+	"zoneroller/internal/reason"
 	"zoneroller/roller"
 )
 
@@ -39,4 +41,14 @@ func (a *app) startReporting(ctx context.Context, reporter *roller.Reporter) (st
 		}
 		reporter.Notifier.Flush(lastWords)
 	}
+}
+
+// warnUnwritten says what is lost with one of the ConfigMaps that a roll can do without.
+func (a *app) warnUnwritten(name, loss string, err error) {
+	if apierrors.IsForbidden(err) {
+		a.log.Warn().Str("reason", string(reason.MissingRight)).Str("remedy", "upgrade the chart, or grant those rights").
+			Msgf("%s, for want of the rights to get and update ConfigMap %s", loss, name)
+		return
+	}
+	a.log.Warn().Err(err).Msgf("%s, until ConfigMap %s can be written", loss, name)
 }

@@ -11,10 +11,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/metrics"
+	"zoneroller/internal/settings"
 	"zoneroller/roller"
 	"zoneroller/roller/journal"
 )
@@ -123,4 +126,20 @@ func probe(trouble string, well func() bool) http.HandlerFunc {
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	}
+}
+
+const republishAfter = time.Minute
+
+// publishSettings tries until it succeeds or ctx ends, and warns once.
+func (a *app) publishSettings(ctx context.Context) {
+	var warn sync.Once
+	_ = wait.PollUntilContextCancel(ctx, republishAfter, true, func(ctx context.Context) (bool, error) {
+		err := a.records().PublishSettings(ctx, settings.Publish(a.Env))
+		if err != nil && ctx.Err() == nil {
+			warn.Do(func() {
+				a.warnUnwritten(install.SettingsName, "commands cannot start from the service's settings", err)
+			})
+		}
+		return err == nil, nil
+	})
 }

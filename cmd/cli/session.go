@@ -6,14 +6,15 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/smithy-go/logging"
 	"github.com/go-logr/zerologr"
 	"github.com/rs/zerolog"
+	"github.com/samber/lo"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -22,16 +23,13 @@ import (
 	"k8s.io/klog/v2"
 
 	"zoneroller/cloud"
-	"zoneroller/cloud/asg"
-	"zoneroller/cloud/karpenter"
 	"zoneroller/cmd/exit"
 	"zoneroller/cmd/install"
+	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/show"
-	"zoneroller/internal/gate"
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/settings"
-	"zoneroller/roller"
-	"zoneroller/roller/journal"
+	"zoneroller/internal/status"
 )
 
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -138,18 +136,6 @@ func (a *app) restConfig() (*rest.Config, error) {
 	return config, nil
 }
 
-// connectCluster prepares a command that needs Kubernetes and nothing else.
-func (a *app) connectCluster(ctx context.Context) (context.Context, error) {
-	ctx, err := a.configure(ctx, settings.Console)
-	if err != nil {
-		return ctx, err
-	}
-	if !a.settings.Kubernetes {
-		return ctx, exit.Usage.Errorf("this command needs a cluster, and ROLLER_KUBERNETES is false")
-	}
-	return ctx, a.connect()
-}
-
 type countingTransport struct {
 	next    http.RoundTripper
 	metrics *metrics.Metrics
@@ -163,64 +149,33 @@ func (t countingTransport) RoundTrip(request *http.Request) (*http.Response, err
 	return response, err
 }
 
-// awsConfig needs no credentials, which are fetched only for a call.
-func (a *app) awsConfig(ctx context.Context) (aws.Config, error) {
-	if a.AWS != nil {
-		return *a.AWS, nil
-	}
-	config, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithLogger(logging.LoggerFunc(func(_ logging.Classification, format string, args ...any) {
-		a.log.Debug().Str("component", "aws-sdk").Msgf(format, args...)
-	})))
-	switch {
-	case err != nil:
-		return config, exit.Usage.Errorf("read the AWS configuration: %w", err)
-	case config.Region == "" && len(a.settings.ASG)+len(a.settings.ASGTags) > 0:
-		return config, exit.Usage.Errorf("no AWS region is set: set AWS_REGION")
-	}
-	return config, nil
-}
-
-// rollerConfig wires a roller to the groups that the settings select.
-func (a *app) rollerConfig(ctx context.Context) (roller.Config, error) {
-	s := a.settings
-	account, err := a.awsConfig(ctx)
-	if err != nil {
-		return roller.Config{}, err
-	}
-	gates, err := gate.New(s.GateURL, s.GatePrometheusURL, s.GateQuery, a.Transport)
-	if err != nil {
-		return roller.Config{}, exit.Usage.Errorf("set up the health gates: %w", err)
-	}
-	groups := asg.New(account, asg.Selection{Names: s.ASG, Tags: s.ASGTags}, func(operation string, err error) {
-		a.metrics.APICall(metrics.AWS, operation, err != nil)
-	})
-	config := roller.Config{
-		Settings: s, Kube: a.kube, Gates: gates, Self: a.Env["HOSTNAME"],
-		Reporter: &roller.Reporter{Log: a.log, Metrics: a.metrics, Namespace: s.Namespace},
-		Providers: func(ctx context.Context, changed func()) map[cloud.Kind]cloud.Provider {
-			providers := map[cloud.Kind]cloud.Provider{cloud.ASG: groups}
-			if s.Kubernetes {
-				providers[cloud.NodePool] = karpenter.New(ctx, a.dynamic, s.NodePools, changed)
-			}
-			return providers
-		},
-	}
-	if !s.Kubernetes {
-		config.Journals = journal.NewTags(groups)
-	}
-	return config, nil
-}
-
-func (a *app) printer() show.Printer {
-	return show.Printer{Out: a.Stdout, JSON: a.format.is("json"), Colours: a.Env["NO_COLOR"] == ""}
-}
-
-// startProgress has to come before the log is set up.
-func (a *app) startProgress() (p *show.Progress) {
-	p, a.Stderr = show.NewProgress(a.printer(), a.Stderr, a.Env["TERM"] != "dumb")
-	return p
-}
-
 func (a *app) records() install.Namespace {
 	return install.Namespace{Kube: a.kube, Name: a.settings.Namespace}
+}
+
+// user is who the API server takes the caller for, if it says.
+func (a *app) user(ctx context.Context) string {
+	review, err := a.kube.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil || review.Status.UserInfo.Username == "" {
+		return cmp.Or(a.Env["USER"], "unknown") + " (unverified)"
+	}
+	return review.Status.UserInfo.Username
+}
+
+// knownGroups are those that the service has published, and those that the settings name,
+// so that a group can be paused before the service has first seen it. With nothing to check it against, a full ID is trusted.
+func (a *app) knownGroups(published []status.Group, names []string) []status.Group {
+	known := slices.Clone(published)
+	for _, name := range lookup.Split(names) {
+		if len(published) == 0 && lookup.IsID(name) {
+			known = append(known, status.Group{ID: cloud.GroupID(name)})
+		}
+	}
+	for _, name := range a.settings.ASG {
+		known = append(known, status.Group{ID: cloud.ASG.Group(name)})
+	}
+	for _, name := range lo.Without(a.settings.NodePools, "*") {
+		known = append(known, status.Group{ID: cloud.NodePool.Group(name)})
+	}
+	return known
 }

@@ -5,47 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
-	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
-	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
 	"zoneroller/internal/text"
 )
-
-const republishAfter = time.Minute
-
-// publishSettings tries until it succeeds or ctx ends, and warns once.
-func (a *app) publishSettings(ctx context.Context) {
-	var warn sync.Once
-	_ = wait.PollUntilContextCancel(ctx, republishAfter, true, func(ctx context.Context) (bool, error) {
-		err := a.records().PublishSettings(ctx, settings.Publish(a.Env))
-		if err != nil && ctx.Err() == nil {
-			warn.Do(func() {
-				a.warnUnwritten(install.SettingsName, "commands cannot start from the service's settings", err)
-			})
-		}
-		return err == nil, nil
-	})
-}
-
-// warnUnwritten says what is lost with one of the ConfigMaps that a roll can do without.
-func (a *app) warnUnwritten(name, loss string, err error) {
-	if apierrors.IsForbidden(err) {
-		a.log.Warn().Str("reason", string(reason.MissingRight)).Str("remedy", "upgrade the chart, or grant those rights").
-			Msgf("%s, for want of the rights to get and update ConfigMap %s", loss, name)
-		return
-	}
-	a.log.Warn().Err(err).Msgf("%s, until ConfigMap %s can be written", loss, name)
-}
 
 // configureLikeService configures and connects a command, with the service's settings under its own.
 func (a *app) configureLikeService(ctx context.Context) (context.Context, error) {

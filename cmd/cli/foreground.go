@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"zoneroller/cloud"
+	"zoneroller/cmd/doctor"
+	"zoneroller/cmd/exit"
+	"zoneroller/cmd/install"
+	"zoneroller/cmd/lookup"
+	"zoneroller/cmd/outlook"
+	"zoneroller/cmd/show"
+	"zoneroller/internal/history"
+	"zoneroller/internal/leader"
+	"zoneroller/internal/status"
+	"zoneroller/roller"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
+)
+
+// foreground is one run of the loop that ends with its rolls.
+type foreground struct {
+	config   roller.Config
+	progress *show.Progress
+	ending   outlook.Ending
+	seen     outlook.Witness
+	// order says who ran the command. It is recorded for each group that then rolls.
+	order    history.Entry
+	recorded []cloud.GroupID
+
+	groups []status.Group
+	ended  bool
+}
+
+// requireReady looks for the rivals that the Lease does not show, and for rights that would be missed in mid-roll.
+func (a *app) requireReady(ctx context.Context, groups []cloud.Group) error {
+	if a.kube == nil {
+		return nil
+	}
+	if err := install.RequireUnclaimed(lookup.IDsRead(groups), a.records().Elsewhere(ctx)); err != nil {
+		return err
+	}
+	in, err := a.records().Read(ctx)
+	if err != nil {
+		return err
+	}
+	if in.Leaseless() {
+		if who, err := a.records().Runner(ctx, in); err != nil || who != "" {
+			return cmp.Or(err, a.besideService(who))
+		}
+	}
+	d := doctor.Doctor{Settings: a.settings, Kube: a.kube}
+	d.Settings.LeaderElect = true
+	return d.RequireRights(ctx, groups)
+}
+
+// requireNoOtherRoll protects the rolls that the loop would undo. They stand still only once the Lease is taken.
+func (a *app) requireNoOtherRoll(ctx context.Context, selected []cloud.Group) error {
+	published, err := a.records().Published(ctx)
+	for _, g := range published {
+		if install.Unsettled(g) && !slices.ContainsFunc(selected, func(s cloud.Group) bool { return s.ID == g.ID }) {
+			return exit.Usage.Errorf("%s is on record in namespace %s with an unfinished or halted roll, which this would undo and forget; "+
+				"select it too, or run zoneroller cleanup first", g.ID, a.settings.Namespace)
+		}
+	}
+	return err
+}
+
+func (a *app) besideService(who string) error {
+	return fmt.Errorf("zoneroller is running in namespace %s, as %s; stop it first, or follow it with zoneroller wait", a.settings.Namespace, who)
+}
+
+// leadOnce takes the Lease whatever ROLLER_LEADER_ELECT says, since nothing else keeps two people from rolling at once.
+func (a *app) leadOnce(ctx context.Context, run *foreground, groups []cloud.Group) error {
+	defer a.startReporting(ctx, run.config.Reporter)()
+	if a.kube == nil {
+		run.lead(ctx)
+		return nil
+	}
+	election := leader.Election{Client: a.kube, Namespace: a.settings.Namespace, Identity: cmp.Or(a.Env["USER"], "someone") + "-roll_" + rand.String(8)}
+	run.config.Leader = journal.Leader{Name: election.Identity, Confirm: election.Confirm}
+	run.order = history.Entry{At: time.Now(), Event: history.Ordered, Order: "roll", By: a.user(ctx)}
+	var refusal error
+	err := election.Once(ctx, func(term context.Context) {
+		if refusal = a.requireNoOtherRoll(term, groups); refusal == nil {
+			run.lead(term)
+		}
+	})
+	if held, ok := errors.AsType[leader.HeldError](err); ok {
+		return a.besideService(held.Holder)
+	}
+	return cmp.Or(err, refusal)
+}
+
+func (a *app) stoppedShort(cause error) error {
+	undo := "zoneroller cleanup"
+	if a.kube != nil {
+		undo += " --namespace " + a.settings.Namespace
+	}
+	return fmt.Errorf("%w; any step in flight stays as it is, with its cordon and its replacement\n"+
+		"to continue, run the same command again\nto undo those steps, run %s", cause, undo)
+}
+
+func (f *foreground) lead(ctx context.Context) {
+	// A roller cannot be built only when the term ends first.
+	if r, err := roller.New(ctx, f.config); err == nil {
+		f.ended = r.RunUntil(ctx, f.done)
+	}
+}
+
+func (f *foreground) done(plan *planner.Plan) bool {
+	f.groups = lo.FilterMap(plan.Groups, func(g *planner.GroupPlan, _ int) (status.Group, bool) { return g.Status, g.Selected })
+	slices.SortFunc(f.groups, func(a, b status.Group) int { return cmp.Compare(a.ID, b.ID) })
+	if f.seen.Before == nil {
+		f.seen.Before = f.groups
+	}
+	f.seen.See(f.groups)
+	f.progress.Show(f.groups)
+	f.recordOrder()
+	writes := len(plan.Marks)+len(plan.Restores) > 0 || slices.ContainsFunc(plan.Groups, func(g *planner.GroupPlan) bool { return g.Acts() || len(g.Marks) > 0 })
+	return f.ending.Reached(f.groups, f.groups, time.Now()) && !writes
+}
+
+func (f *foreground) recordOrder() {
+	for _, g := range f.groups {
+		if g.State == status.Rolling && !slices.Contains(f.recorded, g.ID) {
+			f.recorded = append(f.recorded, g.ID)
+			f.order.Group, f.order.Revision = g.ID, g.Revision
+			f.config.Reporter.History.Record(f.order)
+		}
+	}
+}
