@@ -19,7 +19,7 @@ import (
 	"zoneroller/internal/text"
 )
 
-func (a *app) approveCommand() *cobra.Command {
+func approveCommand(inv *invocation) *cobra.Command {
 	var expected string
 	cmd := &cobra.Command{
 		Use:   "approve (GROUP... | NODE...)",
@@ -31,28 +31,28 @@ and refuses if that finds a newer one. Each revision needs its own approval. Nam
 		Example: `  zoneroller approve database
   zoneroller approve database --revision "$(cat reviewed-revision)"
   zoneroller approve i-0123456789abcdef0`,
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if len(lookup.Split(names)) == 0 {
 				return exit.Usage.Errorf("name the groups or the nodes to approve")
 			}
-			return a.approve(cmd.Context(), names, strings.TrimSpace(expected))
+			return approve(cmd.Context(), inv, names, strings.TrimSpace(expected))
 		},
 	}
 	cmd.Flags().StringVar(&expected, "revision", "", "fail unless this is the revision, or the version of its launch template")
 	return cmd
 }
 
-func (a *app) approve(ctx context.Context, names []string, expected string) error {
-	ctx, in, err := a.beginOrder(ctx, names...)
+func approve(ctx context.Context, inv *invocation, names []string, expected string) error {
+	ctx, c, err := inv.openClerk(ctx, names...)
 	if err != nil {
 		return err
 	}
-	groups, errGroups := lookup.Groups(names, a.knownGroups(in.Groups, names))
+	groups, errGroups := c.groups(names...)
 	if errGroups == nil {
-		return a.approveGroups(ctx, in, groups, expected)
+		return c.approveGroups(ctx, groups, expected)
 	}
-	all, err := a.records().Nodes(ctx)
+	all, err := c.records().Nodes(ctx)
 	if err != nil || !slices.ContainsFunc(lookup.Split(names), func(name string) bool { return all.Find(name) != nil }) {
 		return errGroups
 	}
@@ -63,20 +63,20 @@ func (a *app) approve(ctx context.Context, names []string, expected string) erro
 	case expected != "":
 		return exit.Usage.Errorf("--revision goes with groups, not with nodes")
 	}
-	if err := cmp.Or(a.requireManaged(ctx, in, nodes), in.RequireRolled(nil, nodes)); err != nil {
+	if err := cmp.Or(c.requireManaged(ctx, nodes), c.view.RequireRolled(nil, nodes)); err != nil {
 		return err
 	}
 	said := "approved the replacement of " + strings.Join(nodes.Names(), ", ")
-	return a.give(ctx, in, orderResult{Order: "approve", Nodes: nodes.Names()}, []string{said}, func(o *orders.Orders) {
+	return c.give(ctx, orderResult{Order: "approve", Nodes: nodes.Names()}, []string{said}, func(o *orders.Orders) {
 		o.ApprovedNodes = all.Amend(o.ApprovedNodes, nodes, true)
 	})
 }
 
-func (a *app) approveGroups(ctx context.Context, in install.View, groups []cloud.GroupID, expected string) error {
-	if err := in.RequireRolled(groups, nil); err != nil {
+func (c *clerk) approveGroups(ctx context.Context, groups []cloud.GroupID, expected string) error {
+	if err := c.view.RequireRolled(groups, nil); err != nil {
 		return err
 	}
-	current, err := a.currentStatus(ctx, in)
+	current, err := c.currentStatus(ctx)
 	if err != nil {
 		return err
 	}
@@ -89,13 +89,13 @@ func (a *app) approveGroups(ctx context.Context, in install.View, groups []cloud
 			return exit.Usage.Errorf("zoneroller has not published a revision of %s yet", group)
 		case expected != "" && !lookup.IsRevision(shown.Revision, expected):
 			return exit.Usage.Errorf("the revision of %s is %s, not %s", group, shown.Revision, expected)
-		case expected == "" && shown.Revision != lookup.ByID(in.Seen, group).Revision && (shown.Outdated > 0 || lookup.ByID(in.Seen, group).Revision != ""):
+		case expected == "" && shown.Revision != lookup.ByID(c.view.Seen, group).Revision && (shown.Outdated > 0 || lookup.ByID(c.view.Seen, group).Revision != ""):
 			return exit.Blocked.Errorf("%s has the revision %s, which had not been shown yet, so nothing was approved%s\n"+
 				"read zoneroller plan %s, and then run zoneroller approve %[4]s --revision %s", group, shown.Revision,
 				lo.Ternary(shown.Changes == "", "", "; it changes "+shown.Changes), text.Quote(group), text.Quote(shown.Revision))
 		}
 		if !shown.Controls.Approval && !shown.Reason.Holds() {
-			a.log.Warn().Msgf("%s needs no approval, and rolls to any revision; ROLLER_APPROVAL=manual changes that", group)
+			c.log.Warn().Msgf("%s needs no approval, and rolls to any revision; ROLLER_APPROVAL=manual changes that", group)
 		}
 		result.Revisions[group] = shown.Revision
 		said = append(said, fmt.Sprintf("approved %s at %s", group, shown.Revision))
@@ -103,8 +103,8 @@ func (a *app) approveGroups(ctx context.Context, in install.View, groups []cloud
 			said = append(said, "  changes: "+shown.Changes)
 		}
 	}
-	in.Groups = current
-	return a.give(ctx, in, result, said, func(o *orders.Orders) {
+	c.view.Groups = current
+	return c.give(ctx, result, said, func(o *orders.Orders) {
 		for group, revision := range result.Revisions {
 			o.Change(group, func(order *orders.Order) { order.Approved = revision })
 		}
@@ -112,14 +112,14 @@ func (a *app) approveGroups(ctx context.Context, in install.View, groups []cloud
 }
 
 // currentStatus shows a revision that has come since the service last read the group.
-func (a *app) currentStatus(ctx context.Context, in install.View) (groups []status.Group, err error) {
-	groups, fresh := in.Groups, false
-	if in.Leader != "" || in.Leaseless() {
+func (c *clerk) currentStatus(ctx context.Context) (groups []status.Group, err error) {
+	groups, fresh := c.view.Groups, false
+	if c.view.MayRun() {
 		install.OutwaitReuse(ctx)
-		groups, fresh, err = a.records().Refresh(ctx, in.Groups, lo.Ternary(in.Leaseless(), install.ProbeFor, install.AnswerWithin))
+		groups, fresh, err = c.records().Refresh(ctx, c.view.Groups, lo.Ternary(c.view.Leaseless(), install.ProbeFor, install.AnswerWithin))
 	}
 	if err == nil && !fresh {
-		a.log.Warn().Msg("the service has not confirmed the revision, so this is the last that it published")
+		c.log.Warn().Msg("the service has not confirmed the revision, so this is the last that it published")
 	}
 	return groups, err
 }

@@ -39,8 +39,9 @@ type cleanupResult struct {
 	HistoryKept   bool                            `json:"historyKept,omitempty"`
 }
 
-func (a *app) cleanupCommand() *cobra.Command {
+func cleanupCommand(inv *invocation) *cobra.Command {
 	var leaseWait, limit time.Duration
+	flags := selectionFlags{writer: "cleanup"}
 	var withHistory, ifUninstalled bool
 	cmd := &cobra.Command{
 		Use:   "cleanup",
@@ -57,25 +58,29 @@ Stop the service first: this refuses to run beside a leader. It is safe to run a
 			ctx, cancel := context.WithTimeout(cmd.Context(), limit)
 			defer cancel()
 			if ifUninstalled {
-				if installed, err := a.installed(ctx); err != nil {
+				if installed, err := stillInstalled(ctx, inv); err != nil {
 					return err
 				} else if installed {
-					return a.printer().Print(cleanupResult{}, func(p *show.Page) { p.Line("zoneroller is still installed, so nothing was removed") })
+					return inv.printer().Print(cleanupResult{}, func(p *show.Page) { p.Line("zoneroller is still installed, so nothing was removed") })
 				}
 			}
-			result, err := a.cleanup(ctx, leaseWait, withHistory)
+			ctx, s, err := inv.openSelection(ctx, flags)
+			if err != nil {
+				return err
+			}
+			result, err := cleaner{s, leaseWait, withHistory}.clean(ctx)
 			if err == nil && ifUninstalled {
-				err = a.deleteAccount(ctx)
+				err = deleteAccount(ctx, s.session)
 			}
 			if err != nil {
 				return err
 			}
 			if !ifUninstalled {
-				for _, other := range a.records().Elsewhere(ctx) {
-					a.log.Warn().Msgf("zoneroller still has groups in namespace %s, which this has not touched", other.Namespace)
+				for _, other := range s.records().Elsewhere(ctx) {
+					s.log.Warn().Msgf("zoneroller still has groups in namespace %s, which this has not touched", other.Namespace)
 				}
 			}
-			return a.printer().Print(result, result.write)
+			return inv.printer().Print(result, result.write)
 		},
 	}
 	cmd.Flags().DurationVar(&leaseWait, "wait", 20*time.Second, "how long to wait for the last leader's Lease to run out")
@@ -83,26 +88,30 @@ Stop the service first: this refuses to run beside a leader. It is safe to run a
 	cmd.Flags().BoolVar(&ifUninstalled, "if-uninstalled", false,
 		"for the chart's Job: do nothing while its Deployment exists, and otherwise delete its ServiceAccount too")
 	cmd.Flags().BoolVar(&withHistory, "history", false, "remove the history too")
-	a.localSettingsFlag(cmd)
+	flags.addLocalTo(cmd)
 	return cmd
 }
 
-func (a *app) cleanup(ctx context.Context, leaseWait time.Duration, withHistory bool) (cleanupResult, error) {
-	ctx, err := a.configureToWrite(ctx, "cleanup")
-	switch {
-	case err != nil:
-		return cleanupResult{}, err
-	case !a.settings.Kubernetes:
-		return a.cleanupTags(ctx)
+// cleaner removes what the roller owns.
+type cleaner struct {
+	*selection
+	// leaseWait is how long the last leader's Lease has to run out.
+	leaseWait   time.Duration
+	withHistory bool
+}
+
+func (c cleaner) clean(ctx context.Context) (cleanupResult, error) {
+	if !c.settings.Kubernetes {
+		return c.cleanTags(ctx)
 	}
-	return a.cleanupCluster(ctx, leaseWait, withHistory)
+	return c.cleanCluster(ctx)
 }
 
 // unwind runs a roller that is given no groups, and so undoes every roll that it finds.
-func (a *app) unwind(ctx context.Context, former []cloud.GroupID) (keptSuspended map[cloud.GroupID]reason.Reason, err error) {
-	a.settings.ASG, a.settings.ASGTags, a.settings.NodePools = nil, nil, nil
-	a.settings.Interval = min(a.settings.Interval, 5*time.Second)
-	r, err := a.commandRoller(ctx)
+func (c cleaner) unwind(ctx context.Context, former []cloud.GroupID) (keptSuspended map[cloud.GroupID]reason.Reason, err error) {
+	c.settings.ASG, c.settings.ASGTags, c.settings.NodePools = nil, nil, nil
+	c.settings.Interval = min(c.settings.Interval, 5*time.Second)
+	r, err := c.commandRoller(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -121,12 +130,12 @@ func (a *app) unwind(ctx context.Context, former []cloud.GroupID) (keptSuspended
 	return keptSuspended, nil
 }
 
-// cleanupTags needs the settings to find the groups, since each holds its own journal.
-func (a *app) cleanupTags(ctx context.Context) (result cleanupResult, err error) {
-	if err := a.settings.RequireGroups(); err != nil {
+// cleanTags needs the settings to find the groups, since each holds its own journal.
+func (c cleaner) cleanTags(ctx context.Context) (result cleanupResult, err error) {
+	if err := c.settings.RequireGroups(); err != nil {
 		return result, exit.Usage.Wrap(err)
 	}
-	config, err := a.rollerConfig(ctx)
+	config, err := c.rollerConfig(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -135,64 +144,64 @@ func (a *app) cleanupTags(ctx context.Context) (result cleanupResult, err error)
 		return result, err
 	}
 	result.Groups = lookup.IDsRead(groups)
-	result.KeptSuspended, err = a.unwind(ctx, result.Groups)
+	result.KeptSuspended, err = c.unwind(ctx, result.Groups)
 	return result, err
 }
 
-func (a *app) cleanupCluster(ctx context.Context, leaseWait time.Duration, withHistory bool) (result cleanupResult, err error) {
-	if err := a.awaitNoLeader(ctx, leaseWait); err != nil {
+func (c cleaner) cleanCluster(ctx context.Context) (result cleanupResult, err error) {
+	if err := c.awaitNoLeader(ctx); err != nil {
 		return result, err
 	}
-	published, err := a.records().Published(ctx)
+	published, err := c.records().Published(ctx)
 	if err != nil {
 		return result, err
 	}
 	result.Groups = lo.Map(published, func(g status.Group, _ int) cloud.GroupID { return g.ID })
-	a.adoptLoosening(ctx, lookup.IDs(lo.Filter(published, func(g status.Group, _ int) bool { return g.Owes })))
-	if result.KeptSuspended, err = a.unwind(ctx, nil); err != nil {
+	c.adoptLoosening(ctx, lookup.IDs(lo.Filter(published, func(g status.Group, _ int) bool { return g.Owes })))
+	if result.KeptSuspended, err = c.unwind(ctx, nil); err != nil {
 		return result, err
 	}
-	if !withHistory {
-		a.keepOrders(ctx)
+	if !c.withHistory {
+		c.keepOrders(ctx)
 	}
 	if err := errors.Join(
-		unlessGone(a.kube.CoreV1().ConfigMaps(a.settings.Namespace).Delete(ctx, orders.Name, metav1.DeleteOptions{})),
-		unlessGone(a.kube.CoordinationV1().Leases(a.settings.Namespace).Delete(ctx, leader.LeaseName, metav1.DeleteOptions{})),
+		unlessGone(c.kube.CoreV1().ConfigMaps(c.settings.Namespace).Delete(ctx, orders.Name, metav1.DeleteOptions{})),
+		unlessGone(c.kube.CoordinationV1().Leases(c.settings.Namespace).Delete(ctx, leader.LeaseName, metav1.DeleteOptions{})),
 	); err != nil {
 		return result, fmt.Errorf("remove the orders and the Lease: %w", err)
 	}
-	if _, err := a.sweep(ctx, install.SettingsName, true); err != nil {
+	if _, err := c.sweep(ctx, install.SettingsName, true); err != nil {
 		return result, err
 	}
-	if result.HistoryKept, err = a.sweep(ctx, history.Name, withHistory); err != nil {
+	if result.HistoryKept, err = c.sweep(ctx, history.Name, c.withHistory); err != nil {
 		return result, err
 	}
 	// Without the right to read NodePools, the roller was never given any.
-	if result.HeldBudgets, err = karpenter.New(ctx, a.dynamic, nil, func() {}).HeldBudgets(ctx); err != nil && !apierrors.IsForbidden(err) {
-		a.log.Warn().Err(err).Msg("the NodePools' drift budgets could not be checked")
+	if result.HeldBudgets, err = karpenter.New(ctx, c.dynamic, nil, func() {}).HeldBudgets(ctx); err != nil && !apierrors.IsForbidden(err) {
+		c.log.Warn().Err(err).Msg("the NodePools' drift budgets could not be checked")
 	}
 	return result, nil
 }
 
 // keepOrders copies the log of orders to the history, before it is deleted.
-func (a *app) keepOrders(ctx context.Context) {
-	ordered, err := history.Orders(ctx, a.records().ConfigMaps())
+func (c cleaner) keepOrders(ctx context.Context) {
+	ordered, err := history.Orders(ctx, c.records().ConfigMaps())
 	if len(ordered) > 0 {
-		err = history.Append(ctx, a.records().ConfigMaps(), ordered)
+		err = history.Append(ctx, c.records().ConfigMaps(), ordered)
 	}
 	if err != nil {
-		a.warnUnwritten(history.Name, "the latest orders are missing from the history", err)
+		c.warnUnwritten(history.Name, "the latest orders are missing from the history", err)
 	}
 }
 
 // sweep reports whether a ConfigMap is left.
-func (a *app) sweep(ctx context.Context, name string, remove bool) (left bool, err error) {
-	_, err = a.records().ConfigMaps().Get(ctx, name, metav1.GetOptions{})
+func (c cleaner) sweep(ctx context.Context, name string, remove bool) (left bool, err error) {
+	_, err = c.records().ConfigMaps().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
 	if err == nil && remove {
-		err = unlessGone(a.records().ConfigMaps().Delete(ctx, name, metav1.DeleteOptions{}))
+		err = unlessGone(c.records().ConfigMaps().Delete(ctx, name, metav1.DeleteOptions{}))
 	}
 	if err != nil {
 		return true, fmt.Errorf("clean up ConfigMap %s: %w", name, err)
@@ -200,15 +209,15 @@ func (a *app) sweep(ctx context.Context, name string, remove bool) (left bool, e
 	return !remove, nil
 }
 
-func (a *app) awaitNoLeader(ctx context.Context, leaseWait time.Duration) error {
+func (c cleaner) awaitNoLeader(ctx context.Context) error {
 	var holder string
-	until := time.Now().Add(leaseWait)
+	until := time.Now().Add(c.leaseWait)
 	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (done bool, err error) {
-		in, err := a.records().Read(ctx)
+		in, err := c.records().Read(ctx)
 		if err != nil {
 			return false, err
 		}
-		if holder, err = a.records().Runner(ctx, in); apierrors.IsForbidden(err) {
+		if holder, err = c.records().Runner(ctx, in); apierrors.IsForbidden(err) {
 			return true, nil // the chart's Job may not ask, and runs only once the service is gone
 		}
 		return holder == "" || !time.Now().Before(until), err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,6 +16,13 @@ import (
 	"zoneroller/internal/orders"
 )
 
+// clerk checks an order against what the service has published, and stores it. It needs Kubernetes alone.
+type clerk struct {
+	*session
+	view install.View
+	out  show.Printer
+}
+
 // orderResult is what every command that gives an order prints.
 type orderResult struct {
 	Order  string          `json:"order"`
@@ -27,65 +35,61 @@ type orderResult struct {
 	Revisions map[cloud.GroupID]cloud.Revision `json:"revisions,omitempty"`
 }
 
-// beginOrder is approach for a command that gives an order, which an earlier release would take for a reason to stop.
-func (a *app) beginOrder(ctx context.Context, names ...string) (context.Context, install.View, error) {
-	ctx, in, err := a.approach(ctx, names)
-	if err == nil && in.OlderService() {
-		err = exit.Usage.Errorf("the service in %s is of an earlier release, and would not understand this order; "+
-			"upgrade it first, or use that release's command", in.Namespace)
+// openClerk takes the groups and nodes that the order names.
+func (inv *invocation) openClerk(ctx context.Context, names ...string) (context.Context, *clerk, error) {
+	ctx, s, err := inv.openCluster(ctx)
+	if err != nil {
+		return ctx, nil, err
 	}
-	return ctx, in, err
+	c, err := newClerk(ctx, s, inv.printer(), names)
+	return ctx, c, err
 }
 
-// approach connects, learns of the groups or nodes that are named, and refuses a namespace that is evidently the wrong one.
-func (a *app) approach(ctx context.Context, names []string) (context.Context, install.View, error) {
-	ctx, err := a.connectCluster(ctx)
-	if err != nil {
-		return ctx, install.View{}, err
+func newClerk(ctx context.Context, s *session, out show.Printer, names []string) (*clerk, error) {
+	view, err := s.records().Approach(ctx, names)
+	if err == nil && view.OlderService() {
+		err = exit.Usage.Errorf("the service in %s is of an earlier release, and would not understand this order; "+
+			"upgrade it first, or use that release's command", view.Namespace)
 	}
-	in, err := a.records().Read(ctx)
-	if _, unknown := lookup.Groups(names, in.Groups); err == nil && in.Leaseless() && (len(in.Groups) == 0 || unknown != nil) {
-		in.Groups, err = a.records().Complete(ctx, in.Groups)
-	}
-	if err != nil || in.HasService() {
-		return ctx, in, err
-	}
-	others := a.records().Elsewhere(ctx)
-	if in.Empty() && len(others) > 0 {
-		return ctx, in, exit.Usage.Errorf("nothing is on record in namespace %s, but zoneroller has groups in %s; give --namespace %[2]s",
-			in.Namespace, others[0].Namespace)
-	}
-	return ctx, in, install.RequireUnclaimed(lookup.IDs(in.Groups), others)
+	return &clerk{s, view, out}, err
+}
+
+// groups also finds those that only the settings name.
+func (c *clerk) groups(names ...string) ([]cloud.GroupID, error) {
+	return lookup.Groups(names, c.knownGroups(c.view.Groups, names))
 }
 
 // requireManaged has the service look again before it refuses a node, which may only just have joined.
-func (a *app) requireManaged(ctx context.Context, in install.View, nodes lookup.Nodes) error {
-	refusal := in.RequireManaged(nodes)
-	if refusal == nil || in.Leader == "" && !in.Leaseless() {
-		return refusal
+func (c *clerk) requireManaged(ctx context.Context, nodes lookup.Nodes) (err error) {
+	if c.view.RequireManaged(nodes) != nil && c.view.MayRun() {
+		c.view.Groups, _, err = c.records().Refresh(ctx, c.view.Groups, install.ProbeFor)
 	}
-	var err error
-	if in.Groups, _, err = a.records().Refresh(ctx, in.Groups, install.ProbeFor); err != nil {
-		return err
-	}
-	return in.RequireManaged(nodes)
+	return cmp.Or(err, c.view.RequireManaged(nodes))
 }
 
-// give stores an order with its line in the log, and warns if nobody is there to follow it.
-func (a *app) give(ctx context.Context, in install.View, result orderResult, said []string, edit func(*orders.Orders)) error {
+// store writes an order with its line in the log.
+func (c *clerk) store(ctx context.Context, result orderResult, edit func(*orders.Orders)) error {
 	given := orders.Given{
-		At: time.Now().UTC(), By: a.user(ctx), Order: result.Order,
+		At: time.Now().UTC(), By: c.user(ctx), Order: result.Order,
 		All: result.All, Groups: result.Groups, Nodes: result.Nodes, With: result.With, Revisions: result.Revisions,
 	}
-	err := orders.Give(ctx, a.records().ConfigMaps(), func(o *orders.Orders) {
+	err := orders.Give(ctx, c.records().ConfigMaps(), func(o *orders.Orders) {
 		edit(o)
 		o.Note(given)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", result.Order, err)
 	}
-	if alive, err := a.records().Runs(ctx, in); err == nil && !alive {
-		a.log.Warn().Msgf("the order is stored, but zoneroller is not running in namespace %s; it is followed once it does", a.settings.Namespace)
+	return nil
+}
+
+// give stores an order, warns if nobody is there to follow it, and prints it.
+func (c *clerk) give(ctx context.Context, result orderResult, said []string, edit func(*orders.Orders)) error {
+	if err := c.store(ctx, result, edit); err != nil {
+		return err
 	}
-	return a.printer().Print(result, func(p *show.Page) { lo.ForEach(said, func(line string, _ int) { p.Line("%s", line) }) })
+	if alive, err := c.records().Runs(ctx, c.view); err == nil && !alive {
+		c.log.Warn().Msgf("the order is stored, but zoneroller is not running in namespace %s; it is followed once it does", c.view.Namespace)
+	}
+	return c.out.Print(result, func(p *show.Page) { lo.ForEach(said, func(line string, _ int) { p.Line("%s", line) }) })
 }

@@ -26,13 +26,13 @@ type endResult struct {
 }
 
 // conclude prints the result, and returns the verdict on it.
-func (a *app) conclude(groups []status.Group, seen outlook.Witness) error {
+func conclude(out show.Printer, groups []status.Group, seen outlook.Witness) error {
 	result := endResult{show.Groups(lo.Map(groups, seen.Recount), orders.Orders{}, false)}
 	verdict := outlook.Verdict(groups)
 	if off := errors.Join(lo.Map(groups, func(g status.Group, _ int) error { return seen.CalledOff(g) })...); off != nil {
 		verdict = cmp.Or(exit.CodeOf(verdict), exit.Blocked).Wrap(errors.Join(verdict, off))
 	}
-	return cmp.Or(a.printer().Print(result, func(p *show.Page) {
+	return cmp.Or(out.Print(result, func(p *show.Page) {
 		for _, g := range result.Groups {
 			if outlook.Finished(g.Group, groups) && seen.CalledOff(g.Group) == nil {
 				p.Styled(show.Green, "%s", show.Done(g.Group))

@@ -28,8 +28,9 @@ type doctorResult struct {
 	Checks  []doctor.Check `json:"checks"`
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand(inv *invocation) *cobra.Command {
 	var trial string
+	var flags selectionFlags
 	var limit time.Duration
 	cmd := &cobra.Command{
 		Use:   "doctor [GROUP...]",
@@ -44,14 +45,14 @@ It evicts no pod that was running before. A running service conducts the trial, 
 		Example: `  zoneroller doctor
   zoneroller doctor general -o json
   zoneroller doctor --trial general`,
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if limit <= 0 {
 				return exit.Usage.Errorf("--timeout has to be positive")
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), limit)
 			defer cancel()
-			checks, err := a.doctor(ctx, names, trial)
+			checks, err := examine(ctx, inv, flags, names, trial)
 			if err != nil && ctx.Err() != nil {
 				err = errors.New("doctor was interrupted, or did not finish within --timeout")
 			}
@@ -59,22 +60,29 @@ It evicts no pod that was running before. A running service conducts the trial, 
 				return err
 			}
 			result := doctorResult{Version: buildVersion(), Checks: checks}
-			return cmp.Or(a.printer().Print(result, result.write), err, result.verdict())
+			return cmp.Or(inv.printer().Print(result, result.write), err, result.verdict())
 		},
 	}
 	cmd.Flags().StringVar(&trial, "trial", "", "launch one instance of this group, and return it")
 	cmd.Flags().DurationVar(&limit, "timeout", time.Hour, "how long to try in all")
-	_ = cmd.RegisterFlagCompletionFunc("trial", a.completeGroups)
-	a.selectionFlags(cmd)
+	_ = cmd.RegisterFlagCompletionFunc("trial", inv.completeGroups)
+	flags.addTo(cmd, inv)
 	return cmd
 }
 
-func (a *app) doctor(ctx context.Context, names []string, trial string) ([]doctor.Check, error) {
-	ctx, only, onTrial, err := a.configureDoctor(ctx, names, trial)
+func examine(ctx context.Context, inv *invocation, flags selectionFlags, names []string, trial string) ([]doctor.Check, error) {
+	if trial != "" {
+		flags.writer = "doctor --trial"
+	}
+	ctx, s, err := inv.openSelection(ctx, flags)
 	if err != nil {
 		return nil, err
 	}
-	config, err := a.rollerConfig(ctx)
+	only, onTrial, err := selectForDoctor(ctx, s, names, trial)
+	if err != nil {
+		return nil, err
+	}
+	config, err := s.rollerConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +90,7 @@ func (a *app) doctor(ctx context.Context, names []string, trial string) ([]docto
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	providers := config.Providers(watching, func() {})
-	d := doctor.Doctor{Settings: a.settings, Kube: a.kube, Only: only, Groups: providers[cloud.ASG].(*asg.Provider)}
+	d := doctor.Doctor{Settings: s.settings, Kube: s.kube, Only: only, Groups: providers[cloud.ASG].(*asg.Provider)}
 	d.Pools, _ = providers[cloud.NodePool].(*karpenter.Provider) // there is none without a cluster
 
 	limited, cancel := context.WithTimeout(ctx, examineLimit)
@@ -91,23 +99,18 @@ func (a *app) doctor(ctx context.Context, names []string, trial string) ([]docto
 	if onTrial == "" || ctx.Err() != nil {
 		return checks, ctx.Err()
 	}
-	return a.trial(ctx, d, onTrial, checks)
+	return runTrial(ctx, s.session, d, onTrial, checks)
 }
 
-// configureDoctor also finds the groups that are named, and that of the trial if there is to be one, and selects them.
-func (a *app) configureDoctor(ctx context.Context, names []string, trial string) (_ context.Context, only []cloud.GroupID, onTrial cloud.GroupID, err error) {
-	if trial == "" {
-		ctx, err = a.configureLikeService(ctx)
-	} else {
-		ctx, err = a.configureToWrite(ctx, "doctor --trial")
+// selectForDoctor finds the groups that are named, and that of the trial if there is to be one, and selects them.
+func selectForDoctor(ctx context.Context, s *selection, names []string, trial string) (only []cloud.GroupID, onTrial cloud.GroupID, err error) {
+	if trial == "" && len(names) == 0 {
+		err = s.requireGroups()
 	}
-	if err == nil && trial == "" && len(names) == 0 {
-		err = a.requireGroups()
+	if err != nil || trial == "" && len(names) == 0 && len(s.service.Loosening()) == 0 {
+		return nil, "", err
 	}
-	if err != nil || trial == "" && len(names) == 0 && len(a.service.Loosening()) == 0 {
-		return ctx, nil, "", err
-	}
-	selected, _ := a.readSelected(ctx) // the checks say why, if it fails
+	selected, _ := s.readSelected(ctx) // the checks say why, if it fails
 	only, errOnly := lookup.AmongSelected(names, selected)
 	tried, errTried := lookup.AmongSelected([]string{trial}, selected)
 	if trial != "" {
@@ -115,18 +118,18 @@ func (a *app) configureDoctor(ctx context.Context, names []string, trial string)
 	}
 	named := lo.Union(only, tried)
 	if err := cmp.Or(errOnly, errTried); err != nil {
-		return ctx, nil, "", err
+		return nil, "", err
 	}
-	if i := slices.IndexFunc(named, func(id cloud.GroupID) bool { return id.Kind() == cloud.NodePool }); i >= 0 && a.kube == nil {
-		return ctx, nil, "", exit.Usage.Errorf("%s needs a cluster, and ROLLER_KUBERNETES is false", named[i])
+	if i := slices.IndexFunc(named, func(id cloud.GroupID) bool { return id.Kind() == cloud.NodePool }); i >= 0 && s.kube == nil {
+		return nil, "", exit.Usage.Errorf("%s needs a cluster, and ROLLER_KUBERNETES is false", named[i])
 	}
-	a.selectAlso(named, selected)
+	s.selectAlso(named, selected)
 	if len(only) == 0 {
-		a.adoptLoosening(ctx, lo.Union(named, lookup.IDsRead(selected)))
-		return ctx, nil, onTrial, nil
+		s.adoptLoosening(ctx, lo.Union(named, lookup.IDsRead(selected)))
+		return nil, onTrial, nil
 	}
-	a.adoptLoosening(ctx, named)
-	return ctx, named, onTrial, nil
+	s.adoptLoosening(ctx, named)
+	return named, onTrial, nil
 }
 
 func (r doctorResult) count(outcome doctor.Outcome) int {

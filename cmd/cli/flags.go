@@ -42,12 +42,14 @@ type envFlag struct {
 	kind cloud.Kind
 }
 
-func (a *app) envFlag(name string) *envFlag { return &envFlag{env: a.Env, name: name} }
+func (inv *invocation) envFlag(name string) *envFlag { return &envFlag{env: inv.Env, name: name} }
 
-func (a *app) listFlag(name string) *envFlag { return &envFlag{env: a.Env, name: name, list: true} }
+func (inv *invocation) listFlag(name string) *envFlag {
+	return &envFlag{env: inv.Env, name: name, list: true}
+}
 
-func (a *app) groupsFlag(name string, kind cloud.Kind) *envFlag {
-	return &envFlag{env: a.Env, name: name, list: true, kind: kind}
+func (inv *invocation) groupsFlag(name string, kind cloud.Kind) *envFlag {
+	return &envFlag{env: inv.Env, name: name, list: true, kind: kind}
 }
 
 func (f *envFlag) String() string { return lo.Ternary(f.set, f.env[f.name], "") }

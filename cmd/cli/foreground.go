@@ -28,6 +28,10 @@ import (
 
 // foreground is one run of the loop that ends with its rolls.
 type foreground struct {
+	*session
+	// command names it in the Lease and the history.
+	command  string
+	selected []cloud.Group
 	config   roller.Config
 	progress *show.Progress
 	ending   outlook.Ending
@@ -40,70 +44,92 @@ type foreground struct {
 	ended  bool
 }
 
-// requireReady looks for the rivals that the Lease does not show, and for rights that would be missed in mid-roll.
-func (a *app) requireReady(ctx context.Context, groups []cloud.Group) error {
-	if a.kube == nil {
-		return nil
-	}
-	if err := install.RequireUnclaimed(lookup.IDsRead(groups), a.records().Elsewhere(ctx)); err != nil {
+// prepare wires a roller to the groups, and changes nothing.
+func (f *foreground) prepare(ctx context.Context, selected []cloud.Group) (err error) {
+	f.selected, f.ending.RetryFor = selected, f.settings.StallTimeout
+	if f.config, err = f.commandConfig(ctx); err != nil {
 		return err
 	}
-	in, err := a.records().Read(ctx)
+	return f.requireReady(ctx)
+}
+
+// run fails unless the rolls have gone as far as they can.
+func (f *foreground) run(ctx context.Context) error {
+	err := f.leadOnce(ctx)
+	f.progress.Clear()
+	switch {
+	case err != nil || f.ended:
+		return err
+	case ctx.Err() == nil:
+		return f.stoppedShort(errors.New("another zoneroller has taken over, or the cluster could not be reached"))
+	}
+	return f.stoppedShort(whyEnded(ctx))
+}
+
+// requireReady looks for the rivals that the Lease does not show, and for rights that would be missed in mid-roll.
+func (f *foreground) requireReady(ctx context.Context) error {
+	if f.kube == nil {
+		return nil
+	}
+	if err := install.RequireUnclaimed(lookup.IDsRead(f.selected), f.records().Elsewhere(ctx)); err != nil {
+		return err
+	}
+	in, err := f.records().Read(ctx)
 	if err != nil {
 		return err
 	}
 	if in.Leaseless() {
-		if who, err := a.records().Runner(ctx, in); err != nil || who != "" {
-			return cmp.Or(err, a.besideService(who))
+		if who, err := f.records().Runner(ctx, in); err != nil || who != "" {
+			return cmp.Or(err, f.besideService(who))
 		}
 	}
-	d := doctor.Doctor{Settings: a.settings, Kube: a.kube}
+	d := doctor.Doctor{Settings: f.settings, Kube: f.kube}
 	d.Settings.LeaderElect = true
-	return d.RequireRights(ctx, groups)
+	return d.RequireRights(ctx, f.selected)
 }
 
 // requireNoOtherRoll protects the rolls that the loop would undo. They stand still only once the Lease is taken.
-func (a *app) requireNoOtherRoll(ctx context.Context, selected []cloud.Group) error {
-	published, err := a.records().Published(ctx)
+func (f *foreground) requireNoOtherRoll(ctx context.Context) error {
+	published, err := f.records().Published(ctx)
 	for _, g := range published {
-		if install.Unsettled(g) && !slices.ContainsFunc(selected, func(s cloud.Group) bool { return s.ID == g.ID }) {
+		if install.Unsettled(g) && !slices.ContainsFunc(f.selected, func(s cloud.Group) bool { return s.ID == g.ID }) {
 			return exit.Usage.Errorf("%s is on record in namespace %s with an unfinished or halted roll, which this would undo and forget; "+
-				"select it too, or run zoneroller cleanup first", g.ID, a.settings.Namespace)
+				"select it too, or run zoneroller cleanup first", g.ID, f.settings.Namespace)
 		}
 	}
 	return err
 }
 
-func (a *app) besideService(who string) error {
-	return fmt.Errorf("zoneroller is running in namespace %s, as %s; stop it first, or follow it with zoneroller wait", a.settings.Namespace, who)
+func (f *foreground) besideService(who string) error {
+	return fmt.Errorf("zoneroller is running in namespace %s, as %s; stop it first, or follow it with zoneroller wait", f.settings.Namespace, who)
 }
 
 // leadOnce takes the Lease whatever ROLLER_LEADER_ELECT says, since nothing else keeps two people from rolling at once.
-func (a *app) leadOnce(ctx context.Context, run *foreground, groups []cloud.Group) error {
-	defer a.startReporting(ctx, run.config.Reporter)()
-	if a.kube == nil {
-		run.lead(ctx)
+func (f *foreground) leadOnce(ctx context.Context) error {
+	defer f.startReporting(ctx, f.config.Reporter)()
+	if f.kube == nil {
+		f.lead(ctx)
 		return nil
 	}
-	election := leader.Election{Client: a.kube, Namespace: a.settings.Namespace, Identity: cmp.Or(a.Env["USER"], "someone") + "-roll_" + rand.String(8)}
-	run.config.Leader = journal.Leader{Name: election.Identity, Confirm: election.Confirm}
-	run.order = history.Entry{At: time.Now(), Event: history.Ordered, Order: "roll", By: a.user(ctx)}
+	election := leader.Election{Client: f.kube, Namespace: f.settings.Namespace, Identity: cmp.Or(f.Env["USER"], "someone") + "-" + f.command + "_" + rand.String(8)}
+	f.config.Leader = journal.Leader{Name: election.Identity, Confirm: election.Confirm}
+	f.order = history.Entry{At: time.Now(), Event: history.Ordered, Order: f.command, By: f.user(ctx)}
 	var refusal error
 	err := election.Once(ctx, func(term context.Context) {
-		if refusal = a.requireNoOtherRoll(term, groups); refusal == nil {
-			run.lead(term)
+		if refusal = f.requireNoOtherRoll(term); refusal == nil {
+			f.lead(term)
 		}
 	})
 	if held, ok := errors.AsType[leader.HeldError](err); ok {
-		return a.besideService(held.Holder)
+		return f.besideService(held.Holder)
 	}
 	return cmp.Or(err, refusal)
 }
 
-func (a *app) stoppedShort(cause error) error {
+func (f *foreground) stoppedShort(cause error) error {
 	undo := "zoneroller cleanup"
-	if a.kube != nil {
-		undo += " --namespace " + a.settings.Namespace
+	if f.kube != nil {
+		undo += " --namespace " + f.settings.Namespace
 	}
 	return fmt.Errorf("%w; any step in flight stays as it is, with its cordon and its replacement\n"+
 		"to continue, run the same command again\nto undo those steps, run %s", cause, undo)

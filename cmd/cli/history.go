@@ -19,7 +19,7 @@ import (
 	"zoneroller/internal/status"
 )
 
-func (a *app) historyCommand() *cobra.Command {
+func historyCommand(inv *invocation) *cobra.Command {
 	var since string
 	cmd := &cobra.Command{
 		Use:   "history [GROUP...]",
@@ -29,29 +29,29 @@ each halt, and how long workloads were down or ran without one of their members.
 It needs only Kubernetes access, and no running service.`, history.Limit),
 		Example: `  zoneroller history
   zoneroller history database --since 30d -o csv > database.csv`,
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			from, err := parseSince(since, time.Now())
 			if err != nil {
 				return err
 			}
-			ctx, err := a.connectCluster(cmd.Context())
+			ctx, s, err := inv.openCluster(cmd.Context())
 			if err != nil {
 				return err
 			}
-			entries, err := a.history(ctx, names)
+			entries, err := readHistory(ctx, s, names)
 			if err != nil {
 				return err
 			}
 			result := show.History{Entries: lo.Reject(entries, func(e history.Entry, _ int) bool { return e.At.Before(from) })}
-			if a.format.is("csv") {
-				return result.WriteCSV(a.Stdout)
+			if inv.format.is("csv") {
+				return result.WriteCSV(inv.Stdout)
 			}
-			return a.printer().Print(result, func(p *show.Page) {
+			return inv.printer().Print(result, func(p *show.Page) {
 				if len(entries) > 0 && len(result.Entries) == 0 {
 					p.Line("Nothing is on record since %s UTC.", from.UTC().Format(time.DateTime))
 				} else {
-					result.Write(p, a.settings.Namespace)
+					result.Write(p, s.settings.Namespace)
 				}
 			})
 		},
@@ -77,17 +77,17 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, exit.Usage.Errorf("--since %q: expected a duration such as 36h or 7d, or a date such as 2026-01-31, with or without a time", text)
 }
 
-func (a *app) history(ctx context.Context, names []string) ([]history.Entry, error) {
-	stored, err := history.Read(ctx, a.records().ConfigMaps())
+func readHistory(ctx context.Context, s *session, names []string) ([]history.Entry, error) {
+	stored, err := history.Read(ctx, s.records().ConfigMaps())
 	if err != nil {
 		return nil, err
 	}
-	ordered, err := history.Orders(ctx, a.records().ConfigMaps())
+	ordered, err := history.Orders(ctx, s.records().ConfigMaps())
 	entries := history.Merge(stored, ordered)
 	if err != nil || len(names) == 0 || len(entries) == 0 {
 		return entries, err
 	}
-	known, err := a.records().Published(ctx)
+	known, err := s.records().Published(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (a *app) history(ctx context.Context, names []string) ([]history.Entry, err
 			known = append(known, status.Group{ID: entry.Group, Members: []types.NodeName{entry.Node}})
 		}
 	}
-	chosen, err := lookup.NamedOrAll(names, a.knownGroups(known, names))
+	chosen, err := lookup.NamedOrAll(names, s.knownGroups(known, names))
 	groups, nodes := lookup.IDs(chosen), lo.Keyify(lo.FlatMap(chosen, func(g status.Group, _ int) []types.NodeName { return g.Members }))
 	return lo.Filter(entries, func(e history.Entry, _ int) bool {
 		return slices.Contains(groups, e.Group) || e.Group == "" && (e.Node == "" || lo.HasKey(nodes, e.Node))

@@ -1,4 +1,7 @@
 // Package cli holds the commands, and wires the service together.
+//
+// A command opens the least that it needs from its invocation: a session for the settings and clients, a selection
+// to read groups as the service would, or a clerk to give an order.
 package cli
 
 import (
@@ -18,11 +21,11 @@ import (
 
 // Main runs a command until it ends or ctx does, and returns the exit code.
 func Main(ctx context.Context, p Process) int {
-	a := &app{Process: p}
-	if a.Env = maps.Clone(p.Env); a.Env == nil {
-		a.Env = map[string]string{}
+	inv := &invocation{Process: p}
+	if inv.Env = maps.Clone(p.Env); inv.Env == nil {
+		inv.Env = map[string]string{}
 	}
-	root := a.rootCommand()
+	root := rootCommand(inv)
 	root.SetArgs(append([]string{}, p.Args...)) // cobra reads os.Args for nil
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
@@ -36,13 +39,13 @@ func Main(ctx context.Context, p Process) int {
 	switch {
 	case errors.Is(err, orders.ErrUnreadable):
 		code = exit.Blocked
-	case !a.parsed:
+	case !inv.parsed:
 		code = exit.Usage
 	}
 	return int(cmp.Or(exit.CodeOf(err), code))
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(inv *invocation) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "zoneroller",
 		Short: "Replace outdated nodes without stranding a pod",
@@ -57,25 +60,25 @@ With no command it runs the service, which ROLLER_* environment variables config
   zoneroller status --watch`,
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
-			a.parsed = true
+			inv.parsed = true
 			if output := cmd.Flags().Lookup("output"); output != nil {
-				a.format = output.Value.(*choice)
+				inv.format = output.Value.(*choice)
 			}
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), inv) },
 	}
-	if strings.HasPrefix(a.Program, "kubectl-") {
+	if strings.HasPrefix(inv.Program, "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl zoneroller"}
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "the kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or in-cluster)")
-	flags.StringVar(&a.kubeContext, "context", "", "the kubeconfig context")
-	flags.VarP(a.envFlag("ROLLER_NAMESPACE"), "namespace", "n", "where the roller runs (default: $ROLLER_NAMESPACE, or kube-system)")
+	flags.StringVar(&inv.cluster.kubeconfig, "kubeconfig", "", "the kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or in-cluster)")
+	flags.StringVar(&inv.cluster.context, "context", "", "the kubeconfig context")
+	flags.VarP(inv.envFlag("ROLLER_NAMESPACE"), "namespace", "n", "where the roller runs (default: $ROLLER_NAMESPACE, or kube-system)")
 
 	for _, cmd := range []*cobra.Command{
-		a.planCommand(), a.rollCommand(), a.waitCommand(), a.statusCommand(), a.historyCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.abortCommand(),
-		a.approveCommand(), a.replaceCommand(), a.removeCommand(), a.cleanupCommand(), a.doctorCommand(), a.versionCommand(),
+		planCommand(inv), rollCommand(inv), waitCommand(inv), statusCommand(inv), historyCommand(inv),
+		pauseCommand(inv), resumeCommand(inv), abortCommand(inv),
+		approveCommand(inv), replaceCommand(inv), removeCommand(inv), cleanupCommand(inv), doctorCommand(inv), versionCommand(inv),
 	} {
 		if cmd.Flags().Lookup("output") == nil {
 			choose("text", "json").addTo(cmd, "output", "o", "print")

@@ -12,51 +12,51 @@ import (
 	"zoneroller/internal/orders"
 )
 
-func (a *app) pauseCommand() *cobra.Command {
-	return a.modeCommand("pause", "paused", orders.Pause, "Stop a roll where it stands",
+func pauseCommand(inv *invocation) *cobra.Command {
+	return modeCommand(inv, "pause", "paused", orders.Pause, "Stop a roll where it stands",
 		"Stops before the next eviction or termination. Cordons and replacements stay as they are until you resume or abort.")
 }
 
-func (a *app) resumeCommand() *cobra.Command {
-	return a.modeCommand("resume", "resumed", orders.Run, "Go on after a pause, an abort or a halt",
+func resumeCommand(inv *invocation) *cobra.Command {
+	return modeCommand(inv, "resume", "resumed", orders.Run, "Go on after a pause, an abort or a halt",
 		"Lets a paused or aborted group roll again, and lifts the halt of its revision.")
 }
 
-func (a *app) abortCommand() *cobra.Command {
-	return a.modeCommand("abort", "aborted", orders.Abort, "Undo the steps in flight",
+func abortCommand(inv *invocation) *cobra.Command {
+	return modeCommand(inv, "abort", "aborted", orders.Abort, "Undo the steps in flight",
 		"Uncordons the nodes in flight, and drains and returns the borrowed instances. Nodes that are already\nreplaced stay so. The group does not roll again until you resume it.")
 }
 
-func (a *app) modeCommand(verb, done string, mode orders.Mode, short, long string) *cobra.Command {
+func modeCommand(inv *invocation, verb, done string, mode orders.Mode, short, long string) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: verb + " (GROUP... | --all)", Short: short, Long: long,
 		Example:           fmt.Sprintf("  zoneroller %[1]s general\n  zoneroller %[1]s asg/general nodepool/batch\n  zoneroller %[1]s --all", verb),
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if all == (len(lookup.Split(names)) > 0) {
 				return exit.Usage.Errorf("name the groups to %s, or give --all, but not both", verb)
 			}
-			ctx, in, err := a.beginOrder(cmd.Context(), names...)
+			ctx, c, err := inv.openClerk(cmd.Context(), names...)
 			if err != nil {
 				return err
 			}
-			if mode == orders.Abort && in.Empty() {
-				return exit.Usage.Errorf("nothing is on record in namespace %s, so there is nothing to abort; check --namespace and --context", a.settings.Namespace)
+			if mode == orders.Abort && c.view.Empty() {
+				return exit.Usage.Errorf("nothing is on record in namespace %s, so there is nothing to abort; check --namespace and --context", c.settings.Namespace)
 			}
-			groups, err := lookup.Groups(names, a.knownGroups(in.Groups, names))
+			groups, err := c.groups(names...)
 			if err != nil {
 				return err
 			}
 			said := done + " " + cmp.Or(lookup.Join(groups, ", "), "all groups")
-			return a.give(ctx, in, orderResult{Order: verb, All: all, Groups: groups}, []string{said}, func(o *orders.Orders) {
+			return c.give(ctx, orderResult{Order: verb, All: all, Groups: groups}, []string{said}, func(o *orders.Orders) {
 				if all {
 					o.SetAll(mode, time.Now())
 				}
 				for _, group := range groups {
 					o.Change(group, func(order *orders.Order) { order.Set(mode, time.Now()) })
 					if mode == orders.Run {
-						in.LiftReceiversHalt(o, group)
+						c.view.LiftReceiversHalt(o, group)
 					}
 				}
 			})

@@ -7,17 +7,16 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
-	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 )
 
-func (a *app) move(ctx context.Context, groupNames []string, receiverName string, cancel bool) error {
+func move(ctx context.Context, inv *invocation, groupNames []string, receiverName string, cancel bool) error {
 	names := append(slices.Clone(groupNames), receiverName)
-	ctx, in, err := a.beginOrder(ctx, names...)
+	ctx, c, err := inv.openClerk(ctx, names...)
 	if err != nil {
 		return err
 	}
-	known := a.knownGroups(in.Groups, names)
+	known := c.knownGroups(c.view.Groups, names)
 	groups, err := lookup.Groups(groupNames, known)
 	if err != nil {
 		return err
@@ -28,26 +27,26 @@ func (a *app) move(ctx context.Context, groupNames []string, receiverName string
 		return err
 	}
 	if cancel {
-		return a.cancelMove(ctx, in, groups, receiver)
+		return c.cancelMove(ctx, groups, receiver)
 	}
 	for _, group := range groups {
-		if err := in.CheckMove(group, receiver); err != nil {
+		if err := c.view.CheckMove(group, receiver); err != nil {
 			return err
 		}
 	}
 	said := fmt.Sprintf("moving the pods of %s to %s", lookup.Join(groups, ", "), receiver)
-	return a.give(ctx, in, orderResult{Order: "replace", Groups: groups, With: receiver}, []string{said}, in.SetReceiver(groups, receiver))
+	return c.give(ctx, orderResult{Order: "replace", Groups: groups, With: receiver}, []string{said}, c.view.SetReceiver(groups, receiver))
 }
 
-func (a *app) cancelMove(ctx context.Context, in install.View, groups []cloud.GroupID, receiver cloud.GroupID) error {
-	if err := in.RequireMoveByOrder(groups); err != nil {
+func (c *clerk) cancelMove(ctx context.Context, groups []cloud.GroupID, receiver cloud.GroupID) error {
+	if err := c.view.RequireMoveByOrder(groups); err != nil {
 		return err
 	}
 	for _, group := range groups {
-		if standing := in.Moves()[group]; standing != "" && standing != receiver {
+		if standing := c.view.Moves()[group]; standing != "" && standing != receiver {
 			return exit.Usage.Errorf("%s is moving to %s, not to %s", group, standing, receiver)
 		}
 	}
 	said := "no longer moving the pods of " + lookup.Join(groups, ", ")
-	return a.give(ctx, in, orderResult{Order: "cancel-replace", Groups: groups, With: receiver}, []string{said}, in.SetReceiver(groups, ""))
+	return c.give(ctx, orderResult{Order: "cancel-replace", Groups: groups, With: receiver}, []string{said}, c.view.SetReceiver(groups, ""))
 }

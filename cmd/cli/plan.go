@@ -32,12 +32,13 @@ var errPlanWith = exit.Usage.Errorf("--with takes one group, and needs one to mo
 
 // planQuestion is what the command line asks about.
 type planQuestion struct {
+	flags          selectionFlags
 	groups         []string
 	with           string
 	assumeOutdated bool
 }
 
-func (a *app) planCommand() *cobra.Command {
+func planCommand(inv *invocation) *cobra.Command {
 	var question planQuestion
 	var strict bool
 	by, failOn := choose("node", "workload"), choose("none", "blocker", "warning")
@@ -54,7 +55,7 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
   zoneroller plan --assume-outdated --by workload --fail-on warning
   zoneroller plan blue --with green
   zoneroller plan --asg-tags team=platform -o json`,
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			question.groups = append(question.groups, names...)
 			if question.with != "" && len(question.groups) == 0 {
@@ -63,7 +64,7 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 			if strict && failOn.is("none") {
 				failOn.value = "blocker"
 			}
-			result, err := a.plan(cmd.Context(), question)
+			result, err := plan(cmd.Context(), inv, question)
 			if err != nil {
 				return err
 			}
@@ -72,7 +73,7 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 				result.Workloads = show.ByWorkload(result.Groups)
 				write = result.WriteByWorkload
 			}
-			return cmp.Or(a.printer().Print(result, write), planVerdict(result, failOn))
+			return cmp.Or(inv.printer().Print(result, write), planVerdict(result, failOn))
 		},
 	}
 	cmd.Flags().BoolVar(&question.assumeOutdated, "assume-outdated", false, "plan as if every node were outdated")
@@ -81,27 +82,27 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 	cmd.Flags().BoolVar(&strict, "strict", false, "the same as --fail-on blocker")
 	by.addTo(cmd, "by", "", "arrange the findings by")
 	failOn.addTo(cmd, "fail-on", "", "exit with 3 on")
-	a.selectionFlags(cmd)
+	question.flags.addTo(cmd, inv)
 	return cmd
 }
 
-func (a *app) plan(ctx context.Context, question planQuestion) (show.Plan, error) {
+func plan(ctx context.Context, inv *invocation, question planQuestion) (show.Plan, error) {
 	result := show.Plan{Groups: []status.Group{}}
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
-	ctx, err := a.configureLikeService(ctx)
+	ctx, s, err := inv.openSelection(ctx, question.flags)
 	if err != nil {
 		return result, err
 	}
-	chosen, receiver, err := a.selectForPlan(ctx, question)
+	chosen, receiver, err := selectForPlan(ctx, s, question)
 	if err != nil {
 		return result, err
 	}
-	if note := a.gatesNote(); note != "" {
-		a.log.Warn().Msgf("%s to check them", note)
+	if note := s.gatesNote(); note != "" {
+		s.log.Warn().Msgf("%s to check them", note)
 	}
-	a.warnOfOtherSettings(ctx)
-	r, err := a.commandRoller(ctx)
+	warnOfOtherSettings(ctx, s)
+	r, err := s.commandRoller(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -136,34 +137,34 @@ func (a *app) plan(ctx context.Context, question planQuestion) (show.Plan, error
 }
 
 // warnOfOtherSettings keeps a plan from being taken for that of a service in another namespace.
-func (a *app) warnOfOtherSettings(ctx context.Context) {
-	if a.service != nil || a.localSettings {
+func warnOfOtherSettings(ctx context.Context, s *selection) {
+	if s.service != nil || s.flags.local {
 		return
 	}
-	if other, found := lo.Find(a.records().Elsewhere(ctx), install.View.HasService); found {
-		a.log.Warn().Msgf("the settings of the service in %s are not used; give --namespace %[1]s for those", other.Namespace)
+	if other, found := lo.Find(s.records().Elsewhere(ctx), install.View.HasService); found {
+		s.log.Warn().Msgf("the settings of the service in %s are not used; give --namespace %[1]s for those", other.Namespace)
 	}
 }
 
 // selectForPlan keeps the groups that the settings select, since their priorities and limits bear on the named ones.
-func (a *app) selectForPlan(ctx context.Context, question planQuestion) (chosen []cloud.GroupID, receiver cloud.GroupID, err error) {
-	if err := a.requireGroups(); len(question.groups) == 0 && (err != nil || len(a.service.Loosening()) == 0) {
+func selectForPlan(ctx context.Context, s *selection, question planQuestion) (chosen []cloud.GroupID, receiver cloud.GroupID, err error) {
+	if err := s.requireGroups(); len(question.groups) == 0 && (err != nil || len(s.service.Loosening()) == 0) {
 		return nil, "", err
 	}
-	selected, err := a.readSelected(ctx)
+	selected, err := s.readSelected(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	chosen, errChosen := a.narrowTo(question.groups, selected)
+	chosen, errChosen := s.narrowTo(question.groups, selected)
 	with, errWith := lookup.AmongSelected([]string{question.with}, selected)
-	a.selectAlso(slices.Concat(chosen, with), selected)
+	s.selectAlso(slices.Concat(chosen, with), selected)
 	if err := cmp.Or(errChosen, errWith); err != nil {
 		return nil, "", err
 	}
 	if len(with) > 0 && (len(with) > 1 || len(chosen) > 1) {
 		return nil, "", errPlanWith
 	}
-	a.adoptLoosening(ctx, lo.CoalesceSliceOrEmpty(slices.Concat(chosen, with), lookup.IDsRead(selected)))
+	s.adoptLoosening(ctx, lo.CoalesceSliceOrEmpty(slices.Concat(chosen, with), lookup.IDsRead(selected)))
 	return chosen, lo.FirstOrEmpty(with), nil
 }
 

@@ -27,7 +27,7 @@ type removal struct {
 	cancel bool
 }
 
-func (a *app) removeCommand() *cobra.Command {
+func removeCommand(inv *invocation) *cobra.Command {
 	var asked removal
 	cmd := &cobra.Command{
 		Use:   "remove (NODE... | --group GROUP --count N)",
@@ -51,54 +51,54 @@ Nodes that are already to be removed count towards it. The command returns once 
 			case grouped && !asked.cancel && asked.count < 1:
 				return exit.Usage.Errorf("--group needs a --count of 1 or more")
 			}
-			return a.remove(cmd.Context(), asked)
+			return remove(cmd.Context(), inv, asked)
 		},
 	}
 	cmd.Flags().StringVar(&asked.group, "group", "", "pick the nodes from this group")
 	cmd.Flags().IntVar(&asked.count, "count", 0, "how many to pick")
 	cmd.Flags().BoolVar(&asked.cancel, "cancel", false, "take the request back; with --group, for all its nodes")
-	_ = cmd.RegisterFlagCompletionFunc("group", a.completeGroups)
+	_ = cmd.RegisterFlagCompletionFunc("group", inv.completeGroups)
 	return cmd
 }
 
-func (a *app) remove(ctx context.Context, asked removal) error {
-	ctx, in, err := a.beginOrder(ctx, append(asked.nodes, asked.group)...)
+func remove(ctx context.Context, inv *invocation, asked removal) error {
+	ctx, c, err := inv.openClerk(ctx, append(asked.nodes, asked.group)...)
 	if err != nil {
 		return err
 	}
-	all, err := a.records().Nodes(ctx)
+	all, err := c.records().Nodes(ctx)
 	if err != nil {
 		return err
 	}
-	nodes, err := a.nodesToRemove(ctx, in, all, asked)
+	nodes, err := c.nodesToRemove(ctx, all, asked)
 	if err != nil {
 		return err
 	}
 	result, subjects := orderResult{Order: "remove", Nodes: nodes.Names()}, strings.Join(nodes.Names(), ", ")
 	if asked.cancel {
 		result.Order = "cancel-remove"
-		return a.give(ctx, in, result, []string{"no longer removing " + subjects}, func(o *orders.Orders) {
+		return c.give(ctx, result, []string{"no longer removing " + subjects}, func(o *orders.Orders) {
 			o.Remove = all.Amend(o.Remove, nodes, false)
 		})
 	}
-	if err := a.requireManaged(ctx, in, nodes); err != nil {
+	if err := c.requireManaged(ctx, nodes); err != nil {
 		return err
 	}
-	return a.give(ctx, in, result, []string{"removing " + subjects}, func(o *orders.Orders) {
+	return c.give(ctx, result, []string{"removing " + subjects}, func(o *orders.Orders) {
 		o.Remove, o.Replace = all.Amend(o.Remove, nodes, true), all.Amend(o.Replace, nodes, false)
 	})
 }
 
-func (a *app) nodesToRemove(ctx context.Context, in install.View, all lookup.Nodes, asked removal) (lookup.Nodes, error) {
+func (c *clerk) nodesToRemove(ctx context.Context, all lookup.Nodes, asked removal) (lookup.Nodes, error) {
 	if len(asked.nodes) > 0 {
-		return in.ResolveNodes(all, asked.nodes)
+		return c.view.ResolveNodes(all, asked.nodes)
 	}
-	groups, err := lookup.Groups([]string{asked.group}, in.Groups)
+	groups, err := lookup.Groups([]string{asked.group}, c.view.Groups)
 	if _, err := lookup.One("--group", groups, err); err != nil {
 		return nil, err
 	}
-	members := all.MembersOf(lookup.ByID(in.Groups, groups[0]))
-	going := lo.Filter(members, func(node *corev1.Node, _ int) bool { return in.Orders.Remove[node.UID] != "" })
+	members := all.MembersOf(lookup.ByID(c.view.Groups, groups[0]))
+	going := lo.Filter(members, func(node *corev1.Node, _ int) bool { return c.view.Orders.Remove[node.UID] != "" })
 	switch {
 	case asked.cancel && len(going) == 0:
 		return nil, exit.Usage.Errorf("no node of %s is to be removed", groups[0])
@@ -109,7 +109,7 @@ func (a *app) nodesToRemove(ctx context.Context, in install.View, all lookup.Nod
 	case asked.count > len(members):
 		return nil, exit.Usage.Errorf("%s has only %s", groups[0], reason.Count(len(members), "node"))
 	}
-	names, err := a.pick(ctx, in, groups[0], asked.count-len(going))
+	names, err := c.pick(ctx, groups[0], asked.count-len(going))
 	if err != nil {
 		return nil, err
 	}
@@ -122,20 +122,20 @@ func (a *app) nodesToRemove(ctx context.Context, in install.View, all lookup.Nod
 }
 
 // pick asks the service, which can see the pods.
-func (a *app) pick(ctx context.Context, in install.View, group cloud.GroupID, count int) ([]types.NodeName, error) {
+func (c *clerk) pick(ctx context.Context, group cloud.GroupID, count int) ([]types.NodeName, error) {
 	askFor := func(count int) error {
-		return orders.Give(ctx, a.records().ConfigMaps(), func(o *orders.Orders) { o.Change(group, func(order *orders.Order) { order.Pick = count }) })
+		return orders.Give(ctx, c.records().ConfigMaps(), func(o *orders.Orders) { o.Change(group, func(order *orders.Order) { order.Pick = count }) })
 	}
 	if err := askFor(count); err != nil {
 		return nil, fmt.Errorf("ask the service for the emptiest nodes: %w", err)
 	}
-	groups, fresh, err := a.records().Refresh(ctx, in.Groups, install.AnswerWithin)
+	groups, fresh, err := c.records().Refresh(ctx, c.view.Groups, install.AnswerWithin)
 	shown := lookup.ByID(groups, group)
 	switch err := cmp.Or(err, askFor(0)); {
 	case err != nil:
 		return nil, err
 	case !fresh:
-		return nil, fmt.Errorf("no service in namespace %s has answered which nodes are the emptiest; name the nodes to remove", in.Namespace)
+		return nil, fmt.Errorf("no service in namespace %s has answered which nodes are the emptiest; name the nodes to remove", c.view.Namespace)
 	case shown.Revision == "":
 		return nil, fmt.Errorf("the nodes of %s are unknown: %s", group, shown.Reason)
 	}

@@ -16,7 +16,7 @@ import (
 	"zoneroller/internal/orders"
 )
 
-func (a *app) replaceCommand() *cobra.Command {
+func replaceCommand(inv *invocation) *cobra.Command {
 	var groups []string
 	var with string
 	var cancel bool
@@ -38,49 +38,49 @@ With --with, every node of the group goes, and its pods move to the other group,
 			case !cmd.Flags().Changed("with") && len(names)+len(groups) == 0:
 				return exit.Usage.Errorf("name the nodes to replace, or give --group")
 			case !cmd.Flags().Changed("with"):
-				return a.replace(cmd.Context(), names, groups, cancel)
+				return replace(cmd.Context(), inv, names, groups, cancel)
 			case len(names) > 0 || len(groups) == 0:
 				return exit.Usage.Errorf("--with takes one group, and goes with --group, not with nodes")
 			default:
-				return a.move(cmd.Context(), groups, with, cancel)
+				return move(cmd.Context(), inv, groups, with, cancel)
 			}
 		},
 	}
 	cmd.Flags().StringArrayVar(&groups, "group", nil, "replace every node of this group")
 	cmd.Flags().StringVar(&with, "with", "", "move the pods to this group, and launch nothing in the old one")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "take the request back")
-	_ = cmd.RegisterFlagCompletionFunc("group", a.completeGroups)
-	_ = cmd.RegisterFlagCompletionFunc("with", a.completeGroups)
+	_ = cmd.RegisterFlagCompletionFunc("group", inv.completeGroups)
+	_ = cmd.RegisterFlagCompletionFunc("with", inv.completeGroups)
 	return cmd
 }
 
-func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bool) error {
-	ctx, in, err := a.beginOrder(ctx, slices.Concat(names, groupNames)...)
+func replace(ctx context.Context, inv *invocation, names, groupNames []string, cancel bool) error {
+	ctx, c, err := inv.openClerk(ctx, slices.Concat(names, groupNames)...)
 	if err != nil {
 		return err
 	}
-	groups, err := lookup.Groups(groupNames, a.knownGroups(in.Groups, groupNames))
+	groups, err := c.groups(groupNames...)
 	if err != nil {
 		return err
 	}
-	all, err := a.records().Nodes(ctx)
+	all, err := c.records().Nodes(ctx)
 	if err != nil {
 		return err
 	}
-	nodes, err := in.ResolveNodes(all, names)
+	nodes, err := c.view.ResolveNodes(all, names)
 	if err != nil {
 		return err
 	}
 	subjects := strings.Join(lo.Compact(append(nodes.Names(), lookup.Join(groups, ", "))), ", ")
 	if cancel {
-		if err := in.RequireMoveByOrder(groups); err != nil {
+		if err := c.view.RequireMoveByOrder(groups); err != nil {
 			return err
 		}
-		if !in.Replaces(nodes, groups) {
-			a.log.Warn().Msg("no such request stood; a node that is outdated is still replaced, unless you pause or abort its group")
+		if !c.view.Replaces(nodes, groups) {
+			c.log.Warn().Msg("no such request stood; a node that is outdated is still replaced, unless you pause or abort its group")
 		}
 		result := orderResult{Order: "cancel-replace", Groups: groups, Nodes: nodes.Names()}
-		return a.give(ctx, in, result, []string{"no longer replacing " + subjects}, func(o *orders.Orders) {
+		return c.give(ctx, result, []string{"no longer replacing " + subjects}, func(o *orders.Orders) {
 			o.Replace = all.Amend(o.Replace, nodes, false)
 			for _, group := range groups {
 				o.Change(group, func(order *orders.Order) {
@@ -89,13 +89,13 @@ func (a *app) replace(ctx context.Context, names, groupNames []string, cancel bo
 			}
 		})
 	}
-	if err := cmp.Or(a.requireManaged(ctx, in, nodes), in.RequireRolled(groups, nodes)); err != nil {
+	if err := cmp.Or(c.requireManaged(ctx, nodes), c.view.RequireRolled(groups, nodes)); err != nil {
 		return err
 	}
 	// The newest node's birth is "now" by the API server's clock, which a laptop's may not match.
 	newest := lo.Latest(lo.Map(all, func(node *corev1.Node, _ int) time.Time { return node.CreationTimestamp.UTC() })...)
 	result := orderResult{Order: "replace", Groups: groups, Nodes: nodes.Names()}
-	return a.give(ctx, in, result, []string{"replacing " + subjects}, func(o *orders.Orders) {
+	return c.give(ctx, result, []string{"replacing " + subjects}, func(o *orders.Orders) {
 		o.Replace, o.Remove = all.Amend(o.Replace, nodes, true), all.Amend(o.Remove, nodes, false)
 		for _, group := range groups {
 			o.Change(group, func(order *orders.Order) { order.ReplaceThrough = newest })

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -15,8 +14,9 @@ import (
 	"zoneroller/internal/reason"
 )
 
-func (a *app) rollCommand() *cobra.Command {
+func rollCommand(inv *invocation) *cobra.Command {
 	var limit time.Duration
+	flags := selectionFlags{writer: "roll"}
 	cmd := &cobra.Command{
 		Use:   "roll [GROUP...]",
 		Short: "Roll in the foreground, with nothing installed",
@@ -27,66 +27,56 @@ the same command then continues, and "zoneroller cleanup" undoes the steps in fl
 		Example: `  zoneroller roll general
   zoneroller roll --asg-tags team=platform --timeout 2h
   ROLLER_MAX_SURGE=3 zoneroller roll --nodepools batch -o json`,
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if limit < 0 {
 				return exit.Usage.Errorf("--timeout cannot be negative")
 			}
 			ctx, cancel := withTimeout(cmd.Context(), limit)
 			defer cancel()
-			return a.roll(ctx, names)
+			return roll(ctx, inv, flags, names)
 		},
 	}
 	cmd.Flags().DurationVar(&limit, "timeout", 0, "stop after this long, as Ctrl-C does (default: no limit)")
-	a.selectionFlags(cmd)
+	flags.addTo(cmd, inv)
 	return cmd
 }
 
-func (a *app) roll(ctx context.Context, names []string) error {
-	run := &foreground{progress: a.startProgress()}
-	ctx, err := a.configureToWrite(ctx, "roll")
+func roll(ctx context.Context, inv *invocation, flags selectionFlags, names []string) error {
+	progress := inv.startProgress()
+	ctx, s, err := inv.openSelection(ctx, flags)
 	if err != nil {
 		return err
 	}
-	if note := a.gatesNote(); note != "" {
+	if note := s.gatesNote(); note != "" {
 		return exit.Usage.Errorf("%s, or give --local-settings to roll without them", note)
 	}
-	groups, err := a.selectForRoll(ctx, names)
+	groups, err := selectForRoll(ctx, s, names)
 	if err != nil {
 		return err
 	}
-	a.adoptLoosening(ctx, lookup.IDsRead(groups))
-	if run.config, err = a.commandConfig(ctx); err != nil {
+	s.adoptLoosening(ctx, lookup.IDsRead(groups))
+	run := &foreground{session: s.session, command: "roll", progress: progress}
+	if err := run.prepare(ctx, groups); err != nil {
 		return err
 	}
-	if err := a.requireReady(ctx, groups); err != nil {
+	if err := run.run(ctx); err != nil {
 		return err
 	}
-	run.ending.RetryFor = a.settings.StallTimeout
-	err = a.leadOnce(ctx, run, groups)
-	run.progress.Clear()
-	switch {
-	case err != nil:
-		return err
-	case run.ended:
-		return a.conclude(run.groups, run.seen)
-	case ctx.Err() == nil:
-		return a.stoppedShort(errors.New("another zoneroller has taken over, or the cluster could not be reached"))
-	}
-	return a.stoppedShort(whyEnded(ctx))
+	return conclude(inv.printer(), run.groups, run.seen)
 }
 
 // selectForRoll narrows the settings to the named groups, and makes sure that each group can be read.
-func (a *app) selectForRoll(ctx context.Context, names []string) ([]cloud.Group, error) {
+func selectForRoll(ctx context.Context, s *selection, names []string) ([]cloud.Group, error) {
 	if len(names) > 0 {
-		if err := a.selectOnly(ctx, names); err != nil {
+		if err := selectOnly(ctx, s, names); err != nil {
 			return nil, err
 		}
 	}
-	if err := a.requireGroups(); err != nil {
+	if err := s.requireGroups(); err != nil {
 		return nil, err
 	}
-	selected, err := a.readSelected(ctx)
+	selected, err := s.readSelected(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,12 +91,12 @@ func (a *app) selectForRoll(ctx context.Context, names []string) ([]cloud.Group,
 	return selected, nil
 }
 
-func (a *app) selectOnly(ctx context.Context, names []string) error {
-	selected, err := a.readSelected(ctx)
+func selectOnly(ctx context.Context, s *selection, names []string) error {
+	selected, err := s.readSelected(ctx)
 	if err != nil {
 		return err
 	}
-	chosen, err := a.narrowTo(names, selected)
+	chosen, err := s.narrowTo(names, selected)
 	if err != nil {
 		return err
 	}
@@ -115,7 +105,7 @@ func (a *app) selectOnly(ctx context.Context, names []string) error {
 			return exit.Usage.Errorf("%s is a managed node group, whose template EKS owns; move its pods with zoneroller replace --with", g.ID)
 		}
 	}
-	a.settings.ASG, a.settings.ASGTags, a.settings.NodePools = nil, nil, nil
-	a.selectAlso(chosen, nil)
+	s.settings.ASG, s.settings.ASGTags, s.settings.NodePools = nil, nil, nil
+	s.selectAlso(chosen, nil)
 	return nil
 }

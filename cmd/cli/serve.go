@@ -24,7 +24,7 @@ import (
 
 // service is the roller with its endpoint.
 type service struct {
-	*app
+	*session
 	config roller.Config
 	// leading is set for each term, and current once that term's roller has read the cluster.
 	leading atomic.Bool
@@ -32,19 +32,19 @@ type service struct {
 }
 
 // serve runs the service. Once it has started, only the end of ctx ends it.
-func (a *app) serve(ctx context.Context) error {
-	ctx, err := a.configure(ctx, "")
+func serve(ctx context.Context, inv *invocation) error {
+	ctx, opened, err := inv.open(ctx, "")
 	if err != nil {
 		return err
 	}
-	if err := a.settings.RequireGroups(); err != nil {
+	s := &service{session: opened}
+	if err := s.settings.RequireGroups(); err != nil {
 		return exit.Usage.Wrap(err)
 	}
-	if err := a.connect(); err != nil {
+	if err := s.connect(); err != nil {
 		return err
 	}
-	s := &service{app: a}
-	if s.config, err = a.rollerConfig(ctx); err != nil {
+	if s.config, err = s.rollerConfig(ctx); err != nil {
 		return err
 	}
 	stop, err := s.listen(ctx)
@@ -53,16 +53,16 @@ func (a *app) serve(ctx context.Context) error {
 	}
 	defer stop()
 
-	a.log.Info().Str("version", buildVersion()).Str("namespace", a.settings.Namespace).Bool("dryRun", a.settings.DryRun).Msg("started")
-	defer func() { a.log.Info().Msg("stopped") }()
-	if !a.settings.DryRun {
-		defer a.startReporting(ctx, s.config.Reporter)()
+	s.log.Info().Str("version", buildVersion()).Str("namespace", s.settings.Namespace).Bool("dryRun", s.settings.DryRun).Msg("started")
+	defer func() { s.log.Info().Msg("stopped") }()
+	if !s.settings.DryRun {
+		defer s.startReporting(ctx, s.config.Reporter)()
 	}
-	if !a.settings.LeaderElect || a.settings.DryRun {
+	if !s.settings.LeaderElect || s.settings.DryRun {
 		s.lead(ctx)
 		return nil
 	}
-	election := leader.Election{Client: a.kube, Namespace: a.settings.Namespace, Identity: s.config.Self + "_" + rand.String(8)}
+	election := leader.Election{Client: s.kube, Namespace: s.settings.Namespace, Identity: s.config.Self + "_" + rand.String(8)}
 	s.config.Leader = journal.Leader{Name: election.Identity, Confirm: election.Confirm}
 	return election.Run(ctx, s.lead)
 }
@@ -131,13 +131,13 @@ func probe(trouble string, well func() bool) http.HandlerFunc {
 const republishAfter = time.Minute
 
 // publishSettings tries until it succeeds or ctx ends, and warns once.
-func (a *app) publishSettings(ctx context.Context) {
+func (s *service) publishSettings(ctx context.Context) {
 	var warn sync.Once
 	_ = wait.PollUntilContextCancel(ctx, republishAfter, true, func(ctx context.Context) (bool, error) {
-		err := a.records().PublishSettings(ctx, settings.Publish(a.Env))
+		err := s.records().PublishSettings(ctx, settings.Publish(s.Env))
 		if err != nil && ctx.Err() == nil {
 			warn.Do(func() {
-				a.warnUnwritten(install.SettingsName, "commands cannot start from the service's settings", err)
+				s.warnUnwritten(install.SettingsName, "commands cannot start from the service's settings", err)
 			})
 		}
 		return err == nil, nil

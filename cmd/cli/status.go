@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/show"
 )
@@ -17,7 +18,7 @@ const (
 	clearScreen = "\x1b[H\x1b[2J"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(inv *invocation) *cobra.Command {
 	var watch bool
 	cmd := &cobra.Command{
 		Use:   "status [GROUP...]",
@@ -26,20 +27,20 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: `  zoneroller status
   zoneroller status general --watch
   zoneroller status -o json`,
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			ctx, err := a.connectCluster(cmd.Context())
+			ctx, s, err := inv.openCluster(cmd.Context())
 			if err != nil {
 				return err
 			}
-			result, err := a.status(ctx, names)
+			result, err := readStatus(ctx, s.records(), names)
 			if err != nil {
 				return err
 			}
 			if !watch {
-				return a.printer().Print(result, result.Write)
+				return inv.printer().Print(result, result.Write)
 			}
-			return a.watchStatus(ctx, names, result)
+			return watchStatus(ctx, s, inv.printer(), names, result)
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing it as it changes")
@@ -47,14 +48,14 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 // watchStatus redraws a terminal, and elsewhere prints each change. It outlasts a failed read.
-func (a *app) watchStatus(ctx context.Context, names []string, result show.Status) error {
-	redraw, changed := show.IsTerminal(a.Stdout) && a.format.is("text"), true
+func watchStatus(ctx context.Context, s *session, out show.Printer, names []string, result show.Status) error {
+	redraw, changed := show.IsTerminal(out.Out) && !out.JSON, true
 	for {
 		if redraw {
-			_, _ = io.WriteString(a.Stdout, clearScreen)
+			_, _ = io.WriteString(out.Out, clearScreen)
 		}
 		if redraw || changed {
-			if err := a.printer().Print(result, func(p *show.Page) { result.Write(p); p.Line("") }); err != nil {
+			if err := out.Print(result, func(p *show.Page) { result.Write(p); p.Line("") }); err != nil {
 				return err
 			}
 		}
@@ -63,20 +64,20 @@ func (a *app) watchStatus(ctx context.Context, names []string, result show.Statu
 			return nil
 		case <-time.After(watchEvery):
 		}
-		next, err := a.status(ctx, names)
+		next, err := readStatus(ctx, s.records(), names)
 		if changed = err == nil && !reflect.DeepEqual(next, result); changed {
 			result = next
 		} else if err != nil && ctx.Err() == nil {
-			a.log.Warn().Err(err).Msg("the status may be out of date")
+			s.log.Warn().Err(err).Msg("the status may be out of date")
 		}
 	}
 }
 
-func (a *app) status(ctx context.Context, names []string) (show.Status, error) {
-	in, err := a.records().Read(ctx)
+func readStatus(ctx context.Context, records install.Namespace, names []string) (show.Status, error) {
+	in, err := records.Read(ctx)
 	if err != nil {
 		return show.Status{}, err
 	}
 	groups, err := lookup.NamedOrAll(names, in.Groups)
-	return show.Status{Namespace: a.settings.Namespace, Leader: in.Leader, Stale: in.Stale(), Groups: show.Groups(groups, in.Orders, in.Stale())}, err
+	return show.Status{Namespace: in.Namespace, Leader: in.Leader, Stale: in.Stale(), Groups: show.Groups(groups, in.Orders, in.Stale())}, err
 }

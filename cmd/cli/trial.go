@@ -25,13 +25,13 @@ import (
 	"zoneroller/roller/journal"
 )
 
-// trial adds a trial's checks. The service conducts it where one runs, since only the leader may write a journal.
-func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, checks []doctor.Check) ([]doctor.Check, error) {
+// runTrial adds a trial's checks. The service conducts it where one runs, since only the leader may write a journal.
+func runTrial(ctx context.Context, s *session, d doctor.Doctor, group cloud.GroupID, checks []doctor.Check) ([]doctor.Check, error) {
 	var in install.View
 	var byService bool
 	var err error
-	if a.kube != nil {
-		if in, byService, err = a.serviceForTrial(ctx, group); err != nil {
+	if s.kube != nil {
+		if in, byService, err = serviceForTrial(ctx, s, group); err != nil {
 			return checks, err
 		}
 	}
@@ -47,12 +47,12 @@ func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, c
 		return err
 	}
 	if byService {
-		a.log.Info().Msgf("the service in %s conducts the trial, with its own rights", a.settings.Namespace)
-		err = try(a.orderTrial(group))
+		s.log.Info().Msgf("the service in %s conducts the trial, with its own rights", s.settings.Namespace)
+		err = try(orderTrial(s, group))
 		return checks, err
 	}
 	// A trial that is interrupted still needs its roller, to return the instance.
-	err = a.runAlone(context.WithoutCancel(ctx), func(term context.Context, r *roller.Roller) error {
+	err = runAlone(context.WithoutCancel(ctx), s, func(term context.Context, r *roller.Roller) error {
 		var last *journal.Journal
 		err := try(func(ctx context.Context, order cloud.TrialID, done func(*journal.Journal, status.Group) bool) error {
 			ctx, stop := context.WithCancel(ctx)
@@ -60,8 +60,8 @@ func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, c
 			defer context.AfterFunc(term, stop)()
 			return r.Try(ctx, group, order, func(j *journal.Journal, shown status.Group) bool { last = j; return done(j, shown) })
 		})
-		if a.kube != nil && last != nil && !last.Owes() && !slices.Contains(lookup.IDs(in.Groups), group) {
-			err = cmp.Or(err, unlessGone(a.records().ConfigMaps().Delete(term, journal.Name(group), metav1.DeleteOptions{})))
+		if s.kube != nil && last != nil && !last.Owes() && !slices.Contains(lookup.IDs(in.Groups), group) {
+			err = cmp.Or(err, unlessGone(s.records().ConfigMaps().Delete(term, journal.Name(group), metav1.DeleteOptions{})))
 		}
 		return err
 	})
@@ -69,25 +69,25 @@ func (a *app) trial(ctx context.Context, d doctor.Doctor, group cloud.GroupID, c
 }
 
 // serviceForTrial reports whether a service runs, and fails if that one could not follow the order.
-func (a *app) serviceForTrial(ctx context.Context, group cloud.GroupID) (in install.View, runs bool, err error) {
-	if in, err = a.records().Read(ctx); err != nil {
+func serviceForTrial(ctx context.Context, s *session, group cloud.GroupID) (in install.View, runs bool, err error) {
+	if in, err = s.records().Read(ctx); err != nil {
 		return in, false, err
 	}
-	if runs, err = a.records().Runs(ctx, in); err != nil || !runs {
+	if runs, err = s.records().Runs(ctx, in); err != nil || !runs {
 		return in, false, err
 	}
-	published, _, err := a.records().Refresh(ctx, in.Groups, install.ProbeFor)
+	published, _, err := s.records().Refresh(ctx, in.Groups, install.ProbeFor)
 	if err == nil && !slices.Contains(lookup.IDs(published), group) {
-		err = exit.Usage.Errorf("the service in %s does not roll %s; add it to the service's groups", a.settings.Namespace, group)
+		err = exit.Usage.Errorf("the service in %s does not roll %s; add it to the service's groups", s.settings.Namespace, group)
 	}
 	return in, true, err
 }
 
-func (a *app) orderTrial(group cloud.GroupID) doctor.Conductor {
+func orderTrial(s *session, group cloud.GroupID) doctor.Conductor {
 	var given cloud.TrialID
 	return func(ctx context.Context, id cloud.TrialID, done func(*journal.Journal, status.Group) bool) error {
-		entry := orders.Given{At: time.Now().UTC(), By: a.user(ctx), Order: "trial", Groups: []cloud.GroupID{group}}
-		err := orders.Give(ctx, a.records().ConfigMaps(), func(o *orders.Orders) {
+		entry := orders.Given{At: time.Now().UTC(), By: s.user(ctx), Order: "trial", Groups: []cloud.GroupID{group}}
+		err := orders.Give(ctx, s.records().ConfigMaps(), func(o *orders.Orders) {
 			switch {
 			case id != "":
 				o.Note(entry)
@@ -101,7 +101,7 @@ func (a *app) orderTrial(group cloud.GroupID) doctor.Conductor {
 		}
 		return wait.PollUntilContextCancel(ctx, install.PollEvery, false, func(ctx context.Context) (bool, error) {
 			// A call that fails is made again: the service goes on regardless.
-			list, err := a.records().ConfigMaps().List(ctx, metav1.ListOptions{LabelSelector: journal.Selector, FieldSelector: "metadata.name=" + journal.Name(group)})
+			list, err := s.records().ConfigMaps().List(ctx, metav1.ListOptions{LabelSelector: journal.Selector, FieldSelector: "metadata.name=" + journal.Name(group)})
 			return err == nil && slices.ContainsFunc(list.Items, func(object corev1.ConfigMap) bool {
 				shown, _ := journal.StatusOf(&object)
 				return shown.ID == group && done(journal.EntryOf(&object).Journal, shown)
@@ -111,8 +111,8 @@ func (a *app) orderTrial(group cloud.GroupID) doctor.Conductor {
 }
 
 // runAlone runs a roller in this process, under the Lease if there is an election.
-func (a *app) runAlone(ctx context.Context, run func(context.Context, *roller.Roller) error) error {
-	config, err := a.commandConfig(ctx)
+func runAlone(ctx context.Context, s *session, run func(context.Context, *roller.Roller) error) error {
+	config, err := s.commandConfig(ctx)
 	if err != nil {
 		return err
 	}
@@ -128,11 +128,11 @@ func (a *app) runAlone(ctx context.Context, run func(context.Context, *roller.Ro
 			err = run(term, r)
 		}
 	}
-	if !a.settings.LeaderElect {
+	if !s.settings.LeaderElect {
 		lead(ctx)
 		return err
 	}
-	election := leader.Election{Client: a.kube, Namespace: a.settings.Namespace, Identity: "doctor_" + rand.String(8)}
+	election := leader.Election{Client: s.kube, Namespace: s.settings.Namespace, Identity: "doctor_" + rand.String(8)}
 	config.Leader = journal.Leader{Name: election.Identity, Confirm: election.Confirm}
 	if failed := election.Run(ctx, lead); failed != nil {
 		return failed

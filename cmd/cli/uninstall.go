@@ -13,16 +13,16 @@ import (
 // chartName is that of the chart's Deployment and of its ServiceAccount.
 const chartName = "zoneroller"
 
-// installed reports whether the chart's Deployment is there, and is not being deleted.
-func (a *app) installed(ctx context.Context) (bool, error) {
-	ctx, err := a.configure(ctx, settings.Console)
+// stillInstalled reports whether the chart's Deployment is there, and is not being deleted.
+func stillInstalled(ctx context.Context, inv *invocation) (bool, error) {
+	ctx, s, err := inv.open(ctx, settings.Console)
 	if err != nil {
 		return false, err
 	}
-	if err := a.connect(); err != nil {
+	if err := s.connect(); err != nil {
 		return false, err
 	}
-	deployment, err := a.kube.AppsV1().Deployments(a.settings.Namespace).Get(ctx, chartName, metav1.GetOptions{})
+	deployment, err := s.kube.AppsV1().Deployments(s.settings.Namespace).Get(ctx, chartName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return false, nil
@@ -33,8 +33,8 @@ func (a *app) installed(ctx context.Context) (bool, error) {
 }
 
 // deleteAccount comes last, because it ends the cleanup Job's own access.
-func (a *app) deleteAccount(ctx context.Context) error {
-	if err := unlessGone(a.kube.CoreV1().ServiceAccounts(a.settings.Namespace).Delete(ctx, chartName, metav1.DeleteOptions{})); err != nil {
+func deleteAccount(ctx context.Context, s *session) error {
+	if err := unlessGone(s.kube.CoreV1().ServiceAccounts(s.settings.Namespace).Delete(ctx, chartName, metav1.DeleteOptions{})); err != nil {
 		return fmt.Errorf("remove the ServiceAccount: %w", err)
 	}
 	return nil

@@ -21,7 +21,7 @@ func buildVersion() string {
 	return cmp.Or(version, "dev")
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(inv *invocation) *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Long: "Prints the version, and the journal format that it writes.",
 		Example: "  zoneroller version -o json", Args: cobra.NoArgs,
@@ -31,7 +31,7 @@ func (a *app) versionCommand() *cobra.Command {
 				Go            string `json:"go"`
 				JournalFormat int    `json:"journalFormat"`
 			}{buildVersion(), runtime.Version(), journal.Version}
-			return a.printer().Print(v, func(p *show.Page) { p.Line("zoneroller %s (%s, journal format %d)", v.Version, v.Go, v.JournalFormat) })
+			return inv.printer().Print(v, func(p *show.Page) { p.Line("zoneroller %s (%s, journal format %d)", v.Version, v.Go, v.JournalFormat) })
 		},
 	}
 }

@@ -25,7 +25,7 @@ import (
 	"zoneroller/internal/status"
 )
 
-func (a *app) waitCommand() *cobra.Command {
+func waitCommand(inv *invocation) *cobra.Command {
 	var limit time.Duration
 	var revision string
 	cmd := &cobra.Command{
@@ -36,15 +36,23 @@ It cannot succeed on what the service knew before, nor once that has died.
 ` + endCodes,
 		Example: `  terraform apply && zoneroller wait --timeout 2h
   zoneroller wait general --revision general:7`,
-		ValidArgsFunction: a.completeGroups,
+		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			w := &waiter{app: a, names: names, revision: strings.TrimSpace(revision)}
 			if limit < 0 {
 				return exit.Usage.Errorf("--timeout cannot be negative")
 			}
 			ctx, cancel := withTimeout(cmd.Context(), limit)
 			defer cancel()
-			return w.run(ctx)
+			progress := inv.startProgress()
+			ctx, s, err := inv.openCluster(ctx)
+			if err != nil {
+				return err
+			}
+			w := &waiter{session: s, progress: progress, names: names, revision: strings.TrimSpace(revision)}
+			if err := w.run(ctx); err != nil {
+				return err
+			}
+			return conclude(inv.printer(), w.groups, w.seen)
 		},
 	}
 	cmd.Flags().DurationVar(&limit, "timeout", 0, "give up after this long (default: no limit)")
@@ -54,7 +62,7 @@ It cannot succeed on what the service knew before, nor once that has died.
 
 // waiter follows the status that the service publishes.
 type waiter struct {
-	*app
+	*session
 	names    []string
 	revision string
 	progress *show.Progress
@@ -72,9 +80,9 @@ type waiter struct {
 	had []cloud.GroupID
 }
 
+// run fails unless the rolls have gone as far as they can.
 func (w *waiter) run(ctx context.Context) error {
-	w.progress = w.startProgress()
-	ctx, in, err := w.approach(ctx, w.names)
+	in, err := w.records().Approach(ctx, w.names)
 	if err != nil {
 		return err
 	}
@@ -94,13 +102,10 @@ func (w *waiter) run(ctx context.Context) error {
 		err = wait.PollUntilContextCancel(ctx, install.PollEvery, false, w.poll)
 	}
 	w.progress.Clear()
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return fmt.Errorf("%w; %s", whyEnded(ctx), w.lacks)
-	case err != nil:
-		return err
 	}
-	return w.conclude(w.groups, w.seen)
+	return err
 }
 
 func (w *waiter) ask(ctx context.Context, published []status.Group) error {

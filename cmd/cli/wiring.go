@@ -20,56 +20,55 @@ import (
 )
 
 // awsConfig needs no credentials, which are fetched only for a call.
-func (a *app) awsConfig(ctx context.Context) (aws.Config, error) {
-	if a.AWS != nil {
-		return *a.AWS, nil
+func (s *session) awsConfig(ctx context.Context) (aws.Config, error) {
+	if s.AWS != nil {
+		return *s.AWS, nil
 	}
 	config, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithLogger(logging.LoggerFunc(func(_ logging.Classification, format string, args ...any) {
-		a.log.Debug().Str("component", "aws-sdk").Msgf(format, args...)
+		s.log.Debug().Str("component", "aws-sdk").Msgf(format, args...)
 	})))
 	switch {
 	case err != nil:
 		return config, exit.Usage.Errorf("read the AWS configuration: %w", err)
-	case config.Region == "" && len(a.settings.ASG)+len(a.settings.ASGTags) > 0:
+	case config.Region == "" && len(s.settings.ASG)+len(s.settings.ASGTags) > 0:
 		return config, exit.Usage.Errorf("no AWS region is set: set AWS_REGION")
 	}
 	return config, nil
 }
 
 // rollerConfig wires a roller to the groups that the settings select.
-func (a *app) rollerConfig(ctx context.Context) (roller.Config, error) {
-	s := a.settings
-	account, err := a.awsConfig(ctx)
+func (s *session) rollerConfig(ctx context.Context) (roller.Config, error) {
+	account, err := s.awsConfig(ctx)
 	if err != nil {
 		return roller.Config{}, err
 	}
-	gates, err := gate.New(s.GateURL, s.GatePrometheusURL, s.GateQuery, a.Transport)
+	gates, err := gate.New(s.settings.GateURL, s.settings.GatePrometheusURL, s.settings.GateQuery, s.Transport)
 	if err != nil {
 		return roller.Config{}, exit.Usage.Errorf("set up the health gates: %w", err)
 	}
-	groups := asg.New(account, asg.Selection{Names: s.ASG, Tags: s.ASGTags}, func(operation string, err error) {
-		a.metrics.APICall(metrics.AWS, operation, err != nil)
+	groups := asg.New(account, asg.Selection{Names: s.settings.ASG, Tags: s.settings.ASGTags}, func(operation string, err error) {
+		s.metrics.APICall(metrics.AWS, operation, err != nil)
 	})
 	config := roller.Config{
-		Settings: s, Kube: a.kube, Gates: gates, Self: a.Env["HOSTNAME"],
-		Reporter: &roller.Reporter{Log: a.log, Metrics: a.metrics, Namespace: s.Namespace},
+		Settings: s.settings, Kube: s.kube, Gates: gates, Self: s.Env["HOSTNAME"],
+		Reporter: &roller.Reporter{Log: s.log, Metrics: s.metrics, Namespace: s.settings.Namespace},
 		Providers: func(ctx context.Context, changed func()) map[cloud.Kind]cloud.Provider {
 			providers := map[cloud.Kind]cloud.Provider{cloud.ASG: groups}
-			if s.Kubernetes {
-				providers[cloud.NodePool] = karpenter.New(ctx, a.dynamic, s.NodePools, changed)
+			if s.settings.Kubernetes {
+				providers[cloud.NodePool] = karpenter.New(ctx, s.dynamic, s.settings.NodePools, changed)
 			}
 			return providers
 		},
 	}
-	if !s.Kubernetes {
+	if !s.settings.Kubernetes {
 		config.Journals = journal.NewTags(groups)
 	}
 	return config, nil
 }
 
 // commandRoller builds a roller for a command that only looks or undoes.
-func (a *app) commandRoller(ctx context.Context) (*roller.Roller, error) {
-	config, err := a.commandConfig(ctx)
+func (s *session) commandRoller(ctx context.Context) (*roller.Roller, error) {
+	config, err := s.commandConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,33 +76,33 @@ func (a *app) commandRoller(ctx context.Context) (*roller.Roller, error) {
 }
 
 // commandConfig wires a roller for a command. Unlike the service, it fails at once if the cluster cannot be read.
-func (a *app) commandConfig(ctx context.Context) (roller.Config, error) {
-	if err := a.requireReads(ctx); err != nil {
+func (s *session) commandConfig(ctx context.Context) (roller.Config, error) {
+	if err := s.requireReads(ctx); err != nil {
 		return roller.Config{}, err
 	}
-	return a.rollerConfig(ctx)
+	return s.rollerConfig(ctx)
 }
 
-func (a *app) requireReads(ctx context.Context) error {
-	if a.kube == nil {
+func (s *session) requireReads(ctx context.Context) error {
+	if s.kube == nil {
 		return nil
 	}
-	if err := (doctor.Doctor{Settings: a.settings, Kube: a.kube}).RequireReads(ctx); err != nil {
+	if err := (doctor.Doctor{Settings: s.settings, Kube: s.kube}).RequireReads(ctx); err != nil {
 		return fmt.Errorf("read the cluster: %w", err)
 	}
 	return nil
 }
 
 // readSelected reads the groups that the settings choose.
-func (a *app) readSelected(ctx context.Context) ([]cloud.Group, error) {
+func (s *session) readSelected(ctx context.Context) ([]cloud.Group, error) {
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
-	if len(a.settings.NodePools) > 0 { // their informers would wait for a missing right
-		if err := a.requireReads(ctx); err != nil {
+	if len(s.settings.NodePools) > 0 { // their informers would wait for a missing right
+		if err := s.requireReads(ctx); err != nil {
 			return nil, err
 		}
 	}
-	config, err := a.rollerConfig(ctx)
+	config, err := s.rollerConfig(ctx)
 	if err != nil {
 		return nil, err
 	}

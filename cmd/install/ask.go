@@ -62,9 +62,9 @@ func (n Namespace) Refresh(ctx context.Context, published []status.Group, within
 	return groups, Answered(groups, question), err
 }
 
-// Complete has a service without a Lease publish every group. It publishes none until it has something to say or is
+// complete has a service without a Lease publish every group. It publishes none until it has something to say or is
 // asked, and then one by one, so only a second answer shows that the first was whole.
-func (n Namespace) Complete(ctx context.Context, groups []status.Group) ([]status.Group, error) {
+func (n Namespace) complete(ctx context.Context, groups []status.Group) ([]status.Group, error) {
 	if slices.ContainsFunc(groups, func(g status.Group) bool { return g.Answered > 0 }) {
 		return groups, nil
 	}

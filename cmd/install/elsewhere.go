@@ -10,6 +10,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/cmd/exit"
+	"zoneroller/cmd/lookup"
 	"zoneroller/internal/status"
 	"zoneroller/roller/journal"
 )
@@ -48,4 +49,21 @@ func RequireUnclaimed(groups []cloud.GroupID, others []View) error {
 		}
 	}
 	return nil
+}
+
+// Approach is Read for a command that names groups or nodes. It refuses a namespace that is evidently the wrong one.
+func (n Namespace) Approach(ctx context.Context, names []string) (View, error) {
+	v, err := n.Read(ctx)
+	if _, unknown := lookup.Groups(names, v.Groups); err == nil && v.Leaseless() && (len(v.Groups) == 0 || unknown != nil) {
+		v.Groups, err = n.complete(ctx, v.Groups)
+	}
+	if err != nil || v.HasService() {
+		return v, err
+	}
+	others := n.Elsewhere(ctx)
+	if v.Empty() && len(others) > 0 {
+		return v, exit.Usage.Errorf("nothing is on record in namespace %s, but zoneroller has groups in %s; give --namespace %[2]s",
+			v.Namespace, others[0].Namespace)
+	}
+	return v, RequireUnclaimed(lookup.IDs(v.Groups), others)
 }

@@ -41,3 +41,6 @@ func (v View) Stale() bool {
 	}
 	return v.Leader == ""
 }
+
+// MayRun reports whether there may be a service to answer a question.
+func (v View) MayRun() bool { return v.Leader != "" || v.Leaseless() }
