@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -31,6 +32,14 @@ const (
 	ownWriteWins = time.Minute
 )
 
+// blobs keeps each group's journal in its tags.
+type blobs struct {
+	api api
+
+	mu     sync.Mutex
+	states map[cloud.GroupID]blobState
+}
+
 // blobState is what is known of a group's blob.
 type blobState struct {
 	// chunks are the tags without blobPrefix, and nil until they have been read or written.
@@ -42,8 +51,8 @@ type blobState struct {
 }
 
 // LoadBlob returns the blob in the group's tags, or nil. It makes no call for a group that has been read.
-func (p *Provider) LoadBlob(ctx context.Context, group cloud.GroupID) ([]byte, error) {
-	state, err := p.blobState(ctx, group)
+func (b *blobs) LoadBlob(ctx context.Context, group cloud.GroupID) ([]byte, error) {
+	state, err := b.stateOf(ctx, group)
 	if err != nil || len(state.chunks) == 0 {
 		return nil, err
 	}
@@ -55,8 +64,8 @@ func (p *Provider) LoadBlob(ctx context.Context, group cloud.GroupID) ([]byte, e
 }
 
 // SaveBlob replaces the blob in the group's tags. Nil deletes it.
-func (p *Provider) SaveBlob(ctx context.Context, group cloud.GroupID, blob []byte) error {
-	if _, err := p.blobState(ctx, group); err != nil {
+func (b *blobs) SaveBlob(ctx context.Context, group cloud.GroupID, blob []byte) error {
+	if _, err := b.stateOf(ctx, group); err != nil {
 		return refused(err)
 	}
 	chunks, err := encodeBlob(blob)
@@ -64,40 +73,40 @@ func (p *Provider) SaveBlob(ctx context.Context, group cloud.GroupID, blob []byt
 		return refused(fmt.Errorf("saving the journal of %s: %w", group, err))
 	}
 	if blob == nil {
-		err = p.trimBlob(ctx, group, chunks)
+		err = b.trim(ctx, group, chunks)
 	} else {
-		err = p.writeBlob(ctx, group, chunks)
+		err = b.put(ctx, group, chunks)
 	}
 	if err == nil {
-		p.changeBlob(group, func(s *blobState) { s.chunks, s.written = chunks, time.Now() })
+		b.change(group, func(s *blobState) { s.chunks, s.written = chunks, time.Now() })
 	}
 	return err
 }
 
-func (p *Provider) writeBlob(ctx context.Context, group cloud.GroupID, chunks map[string]string) error {
+func (b *blobs) put(ctx context.Context, group cloud.GroupID, chunks map[string]string) error {
 	keys := slices.Sorted(maps.Keys(chunks))
-	p.changeBlob(group, func(s *blobState) { s.keys = lo.Union(s.keys, keys) })
-	err := write(ctx, group, p.scaling.CreateOrUpdateTags, &autoscaling.CreateOrUpdateTagsInput{Tags: blobTagList(group, keys, chunks)})
+	b.change(group, func(s *blobState) { s.keys = lo.Union(s.keys, keys) })
+	err := write(ctx, group, b.api.scaling.CreateOrUpdateTags, &autoscaling.CreateOrUpdateTagsInput{Tags: blobTagList(group, keys, chunks)})
 	if failureOf(err).code == "LimitExceeded" {
 		return fmt.Errorf("the journal needs %d of the group's 50 tags, so remove other tags or lower ROLLER_MAX_SURGE: %w", len(keys), err)
 	}
 	if err == nil {
-		_ = p.trimBlob(ctx, group, chunks) // Readers ignore the tail, and the next save tries again.
+		_ = b.trim(ctx, group, chunks) // Readers ignore the tail, and the next save tries again.
 	}
 	return err
 }
 
-// trimBlob deletes every chunk but those to keep.
-func (p *Provider) trimBlob(ctx context.Context, group cloud.GroupID, keep map[string]string) error {
-	state := p.changeBlob(group, func(*blobState) {})
+// trim deletes every chunk but those to keep.
+func (b *blobs) trim(ctx context.Context, group cloud.GroupID, keep map[string]string) error {
+	state := b.change(group, func(*blobState) {})
 	surplus := lo.Without(state.keys, lo.Keys(keep)...)
 	slices.Sort(surplus)
 	for keys := range slices.Chunk(surplus, blobTags) {
-		if err := write(ctx, group, p.scaling.DeleteTags, &autoscaling.DeleteTagsInput{Tags: blobTagList(group, keys, nil)}); err != nil {
+		if err := write(ctx, group, b.api.scaling.DeleteTags, &autoscaling.DeleteTagsInput{Tags: blobTagList(group, keys, nil)}); err != nil {
 			return err
 		}
 	}
-	p.changeBlob(group, func(s *blobState) { s.keys = lo.Without(s.keys, surplus...) })
+	b.change(group, func(s *blobState) { s.keys = lo.Without(s.keys, surplus...) })
 	return nil
 }
 
@@ -110,21 +119,21 @@ func blobTagList(group cloud.GroupID, keys []string, values map[string]string) [
 	})
 }
 
-func (p *Provider) blobState(ctx context.Context, group cloud.GroupID) (blobState, error) {
-	if state := p.changeBlob(group, func(*blobState) {}); state.chunks != nil {
+func (b *blobs) stateOf(ctx context.Context, group cloud.GroupID) (blobState, error) {
+	if state := b.change(group, func(*blobState) {}); state.chunks != nil {
 		return state, nil
 	}
 	asked := time.Now()
-	raw, err := p.describeOne(ctx, group)
+	raw, err := b.api.describeOne(ctx, group)
 	if err != nil {
 		return blobState{}, err
 	}
-	return p.sawTags(group, raw, asked), nil
+	return b.sawTags(group, raw, asked), nil
 }
 
 // sawTags takes note of a read that began at asked. Raw is nil for a group that does not exist.
-func (p *Provider) sawTags(group cloud.GroupID, raw *types.AutoScalingGroup, asked time.Time) blobState {
-	return p.changeBlob(group, func(s *blobState) {
+func (b *blobs) sawTags(group cloud.GroupID, raw *types.AutoScalingGroup, asked time.Time) blobState {
+	return b.change(group, func(s *blobState) {
 		if chunks := under(blobPrefix, tagsOf(raw)); asked.Sub(s.written) > ownWriteWins {
 			s.chunks, s.keys = chunks, lo.Union(s.keys, lo.Keys(chunks))
 		}
@@ -134,12 +143,12 @@ func (p *Provider) sawTags(group cloud.GroupID, raw *types.AutoScalingGroup, ask
 	})
 }
 
-func (p *Provider) changeBlob(group cloud.GroupID, change func(*blobState)) blobState {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	state := p.blobs[group]
+func (b *blobs) change(group cloud.GroupID, change func(*blobState)) blobState {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	state := b.states[group]
 	change(&state)
-	p.blobs[group] = state
+	b.states[group] = state
 	return state
 }
 

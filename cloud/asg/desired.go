@@ -46,7 +46,7 @@ func (p *Provider) raisingDesired(
 	case after == nil:
 	case cloud.Units(aws.ToInt32(after.DesiredCapacity)) > desired:
 		p.raiseSeen = time.Now()
-	case p.excess(after) > max(p.excess(before), 0):
+	case p.sizes.excess(after) > max(p.sizes.excess(before), 0):
 		_ = p.RaiseDesired(ctx, group, desired, desired+max(units, 1))
 	}
 	return ids, nil
@@ -81,11 +81,11 @@ func lists(raw *types.AutoScalingGroup, id cloud.InstanceID) bool {
 }
 
 // excess is the capacity that a group holds above what it desires.
-func (p *Provider) excess(raw *types.AutoScalingGroup) cloud.Units {
+func (s *sizes) excess(raw *types.AutoScalingGroup) cloud.Units {
 	excess := -cloud.Units(aws.ToInt32(raw.DesiredCapacity))
 	for _, member := range membersOf(raw) {
 		if newInstance(member).Live() {
-			weight, _ := p.weightOf(raw, member)
+			weight, _ := s.weightOf(raw, member)
 			excess += weight
 		}
 	}

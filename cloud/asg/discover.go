@@ -24,8 +24,15 @@ const (
 // Selection chooses the groups that are named, and those that have all the tags.
 type Selection struct {
 	Names []string
+	// AsTagged are names that count as found by tag, so that a managed node group among them is moved, but not rolled.
+	AsTagged []string
 	// Tags with an empty value match by key alone.
 	Tags map[string]string
+}
+
+// lists reports whether the group is chosen by its name.
+func (s Selection) lists(name string) bool {
+	return slices.Contains(s.Names, name) || slices.Contains(s.AsTagged, name)
 }
 
 func (s Selection) matches(tags map[string]string) bool {
@@ -53,12 +60,12 @@ type sighting struct {
 }
 
 // discover searches by tags, then asks for the names that this did not find. It fails only if every call does.
-func (p *Provider) discover(ctx context.Context, selection Selection, also []string) (map[string]sighting, error) {
+func (a api) discover(ctx context.Context, selection Selection, also []string) (map[string]sighting, error) {
 	found := map[string]sighting{}
 	var answered bool
 	var lastErr error
 	search := func(subject string, names []string, input autoscaling.DescribeAutoScalingGroupsInput) {
-		groups, err := p.describe(ctx, subject, input)
+		groups, err := a.describe(ctx, subject, input)
 		if err != nil {
 			lastErr = err
 		} else {
@@ -74,7 +81,7 @@ func (p *Provider) discover(ctx context.Context, selection Selection, also []str
 	if len(selection.Tags) > 0 {
 		search("the tagged groups", []string{taggedGroups}, autoscaling.DescribeAutoScalingGroupsInput{Filters: selection.filters()})
 	}
-	rest := lo.Reject(lo.Union(selection.Names, also), func(name string, _ int) bool { return found[name].group != nil })
+	rest := lo.Reject(lo.Union(selection.Names, selection.AsTagged, also), func(name string, _ int) bool { return found[name].group != nil })
 	for page := range slices.Chunk(rest, pageSize) {
 		search(listGroups(page), page, autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: page})
 	}
@@ -94,10 +101,10 @@ func listGroups(names []string) string {
 }
 
 // describe leaves out groups that are being deleted, which are the only ones with a status.
-func (p *Provider) describe(ctx context.Context, subject string, input autoscaling.DescribeAutoScalingGroupsInput) ([]types.AutoScalingGroup, error) {
+func (a api) describe(ctx context.Context, subject string, input autoscaling.DescribeAutoScalingGroupsInput) ([]types.AutoScalingGroup, error) {
 	input.MaxRecords = aws.Int32(pageSize)
 	var groups []types.AutoScalingGroup
-	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(p.scaling, &input); pages.HasMorePages(); {
+	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(a.scaling, &input); pages.HasMorePages(); {
 		page, err := nextPage(ctx, subject, pages.NextPage)
 		if err != nil {
 			return nil, err
@@ -110,8 +117,8 @@ func (p *Provider) describe(ctx context.Context, subject string, input autoscali
 }
 
 // describeOne returns nil for a group that does not exist.
-func (p *Provider) describeOne(ctx context.Context, id cloud.GroupID) (*types.AutoScalingGroup, error) {
-	groups, err := p.describe(ctx, string(id), autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{id.Name()}})
+func (a api) describeOne(ctx context.Context, id cloud.GroupID) (*types.AutoScalingGroup, error) {
+	groups, err := a.describe(ctx, string(id), autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{id.Name()}})
 	if len(groups) == 0 {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (r reading) findDrift(ctx context.Context, group *cloud.Group, raw *types.A
 func (r reading) compare(
 	ctx context.Context, group *cloud.Group, raw *types.AutoScalingGroup, since time.Time,
 ) (all targets, doubtful bool, err error) {
-	all, err = r.targetsOf(ctx, raw, since)
+	all, err = r.templates.targetsOf(ctx, raw, since)
 	if err != nil {
 		return nil, false, err
 	}

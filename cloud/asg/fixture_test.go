@@ -26,6 +26,7 @@ const (
 	describeActivities = "DescribeScalingActivities"
 	describeTypes      = "DescribeInstanceTypes"
 	describeSubnets    = "DescribeSubnets"
+	describeStatus     = "DescribeInstanceStatus"
 	describeStacks     = "DescribeStacks"
 	launchInstances    = "LaunchInstances"
 )
@@ -48,6 +49,8 @@ func lost() reply                      { return reply{} }
 type fixture struct {
 	*testing.T
 	provider *Provider
+	// silent is an action that is never answered.
+	silent string
 
 	mu       sync.Mutex
 	handlers map[string]func(url.Values) reply
@@ -62,6 +65,7 @@ func run(t *testing.T, name string, test func(*fixture)) {
 			f.start(Selection{Names: []string{"general"}})
 			f.on(describeGroups, groups())
 			f.on(describeTypes, ok())
+			f.on(describeStatus, ok())
 			f.on(describeRefreshes, ok())
 			f.on(describeActivities, ok())
 			f.on(describeVersions, version(4, "ami-4"))
@@ -81,6 +85,8 @@ func (f *fixture) start(selection Selection) {
 
 // on answers an action with each reply in turn, and then keeps to the last.
 func (f *fixture) on(action string, replies ...reply) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.handlers[action] = func(url.Values) reply {
 		next := replies[0]
 		replies = replies[min(1, len(replies)-1):]
@@ -89,11 +95,15 @@ func (f *fixture) on(action string, replies ...reply) {
 }
 
 func (f *fixture) Do(request *http.Request) (*http.Response, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	if err := request.ParseForm(); err != nil {
 		return nil, err
 	}
+	if request.Form.Get("Action") == f.silent {
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	action, isEC2 := request.Form.Get("Action"), request.Form.Get("Version") == "2016-11-15"
 	f.requests[action] = append(f.requests[action], request.Form)
 	if f.handlers[action] == nil {

@@ -46,7 +46,7 @@ func (r reading) findChanges(ctx context.Context, group *cloud.Group, raw *types
 	for _, member := range lo.Slice(lo.UniqBy(members, r.revisionKey), 0, comparedVersions) {
 		from, ref := r.originOf(member), refOf(member.LaunchTemplate)
 		ref.version = strconv.FormatInt(from.version, 10)
-		was, err := r.resolve(ctx, ref, r.started.Add(-earlierReuse))
+		was, err := r.templates.resolve(ctx, ref, r.started.Add(-earlierReuse))
 		if err != nil {
 			continue
 		}

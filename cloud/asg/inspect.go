@@ -15,6 +15,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
+	"zoneroller/internal/reason"
 )
 
 // Denied returns the IAM action whose denial caused err, or nothing.
@@ -39,6 +40,12 @@ func (p *Provider) TryReads(ctx context.Context, group cloud.GroupID) error {
 	}
 	_, err = p.FindLaunch(ctx, group, "unused")
 	return err
+}
+
+// EventsUnread says why Read has gone without EC2's scheduled events, if it has.
+func (p *Provider) EventsUnread(ctx context.Context) reason.Reason {
+	_, why := p.calendar.known(ctx)
+	return why
 }
 
 // FreeAddresses counts the unused addresses of the group's subnets, by zone. It is empty for a group that names no subnets.
@@ -70,7 +77,7 @@ func (p *Provider) TryLaunch(ctx context.Context, group cloud.GroupID) error {
 	if raw == nil {
 		return fmt.Errorf("%s does not exist", group)
 	}
-	all, err := p.targetsOf(ctx, raw, time.Time{})
+	all, err := p.templates.targetsOf(ctx, raw, time.Time{})
 	if err != nil {
 		return err
 	}
@@ -82,16 +89,16 @@ func (p *Provider) TryLaunch(ctx context.Context, group cloud.GroupID) error {
 	return nil
 }
 
-func (p *Provider) dryRun(ctx context.Context, t target, subnet *string) error {
+func (a api) dryRun(ctx context.Context, t target, subnet *string) error {
 	input := &ec2.RunInstancesInput{
 		DryRun: new(true), MinCount: aws.Int32(1), MaxCount: aws.Int32(1), InstanceType: ec2types.InstanceType(t.launchedType), SubnetId: subnet,
 		LaunchTemplate: &ec2types.LaunchTemplateSpecification{LaunchTemplateId: &t.id, Version: new(strconv.FormatInt(t.version, 10))},
 	}
-	_, err := call(ctx, "launch template "+t.name, p.ec2.RunInstances, input)
+	_, err := call(ctx, "launch template "+t.name, a.ec2.RunInstances, input)
 	// A template with network interfaces takes its subnet there.
 	if failureOf(err).code == "InvalidParameterCombination" {
 		input.SubnetId, input.NetworkInterfaces = nil, []ec2types.InstanceNetworkInterfaceSpecification{{DeviceIndex: aws.Int32(0), SubnetId: subnet}}
-		_, err = call(ctx, "launch template "+t.name, p.ec2.RunInstances, input)
+		_, err = call(ctx, "launch template "+t.name, a.ec2.RunInstances, input)
 	}
 	switch {
 	case failureOf(err).code == "DryRunOperation":

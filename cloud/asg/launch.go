@@ -170,7 +170,7 @@ func (p *Provider) noteLaunchDenied(group cloud.GroupID, message string) {
 	if named := deniedAction.FindStringSubmatch(message); named != nil {
 		denied = named[1]
 	}
-	p.noteGap(group, launchAction, denialReuse, reason.MissingRight.
+	p.gaps.note(group, launchAction, denialReuse, reason.MissingRight.
 		Because("%s is denied, so %s grows by its desired capacity, which may launch in other zones first", denied, group).
 		Fix("%s", GrantLaunch))
 }

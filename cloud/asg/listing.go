@@ -19,18 +19,18 @@ const (
 	worthAPage = 8
 )
 
-// listTemplates resolves $Latest and $Default for many groups at once, from a listing of the region's templates.
+// list resolves $Latest and $Default for many groups at once, from a listing of the region's templates.
 // It only spares requests: whatever it misses or fails to get, resolve asks for by itself.
-func (p *Provider) listTemplates(ctx context.Context, groups []*types.AutoScalingGroup) {
+func (ts *templates) list(ctx context.Context, groups []*types.AutoScalingGroup) {
 	floating := lo.Filter(lo.Uniq(lo.FlatMap(groups, func(raw *types.AutoScalingGroup, _ int) []templateRef { return refsOf(raw) })),
 		func(ref templateRef, _ int) bool { return ref.number() == 0 })
 	for version, refs := range lo.GroupBy(floating, func(ref templateRef) string { return ref.version }) {
 		asked := time.Now()
-		listed := p.listVersions(ctx, version, refs, false)
+		listed := ts.listVersions(ctx, version, refs, false)
 		aliases := lo.Filter(refs, func(ref templateRef, _ int) bool { return strings.HasPrefix(listed[ref].image, aliasPrefix) })
-		maps.Copy(listed, p.listVersions(ctx, version, aliases, true))
+		maps.Copy(listed, ts.listVersions(ctx, version, aliases, true))
 		for ref, found := range listed {
-			if entry := p.entryFor(ref); !strings.HasPrefix(found.image, aliasPrefix) && entry.turn.take(ctx) == nil {
+			if entry := ts.entryFor(ref); !strings.HasPrefix(found.image, aliasPrefix) && entry.turn.take(ctx) == nil {
 				entry.template, entry.err, entry.asked = found, nil, asked
 				entry.turn.release()
 			}
@@ -38,9 +38,9 @@ func (p *Provider) listTemplates(ctx context.Context, groups []*types.AutoScalin
 	}
 }
 
-func (p *Provider) listVersions(ctx context.Context, version string, refs []templateRef, aliased bool) map[templateRef]template {
+func (ts *templates) listVersions(ctx context.Context, version string, refs []templateRef, aliased bool) map[templateRef]template {
 	listed := map[templateRef]template{}
-	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(p.ec2, &ec2.DescribeLaunchTemplateVersionsInput{
+	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(ts.ec2, &ec2.DescribeLaunchTemplateVersionsInput{
 		Versions: []string{version}, MaxResults: aws.Int32(templatePage), ResolveAlias: lo.EmptyableToPtr(aliased),
 	})
 	for n := 1; pages.HasMorePages() && len(refs)-len(listed) >= n*worthAPage; n++ {

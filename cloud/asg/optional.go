@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"zoneroller/cloud"
@@ -32,6 +33,7 @@ var (
 	readZonalShifts   = right{"arc-zonal-shift:GetManagedResource", "may be changed during a zonal shift"}
 	readInstanceTypes = right{"ec2:DescribeInstanceTypes", "is planned without the size of its new instances"}
 	readSubnets       = right{"ec2:DescribeSubnets", "has its subnets tried in turn, whatever their zone"}
+	readLaunchTimes   = right{"ec2:DescribeInstances", "is not rolled ahead of its MaxInstanceLifetime"}
 	protectNew        = right{"autoscaling:UpdateAutoScalingGroup", "may scale a new node in before the roller can protect it"}
 )
 
@@ -41,10 +43,16 @@ type gap struct {
 	until time.Time
 }
 
+// gaps remembers which rights and services each group lacks.
+type gaps struct {
+	mu   sync.Mutex
+	open map[cloud.GroupID]map[string]gap // by IAM action
+}
+
 // optional makes a read that a roll can do without, and reports whether it was answered. A denial or silence
 // becomes a warning. The error is for trouble that passes, such as throttling, when it is better to wait.
-func (p *Provider) optional(ctx context.Context, group cloud.GroupID, need right, read func(context.Context) error) (bool, error) {
-	if p.lacks(group, need) {
+func (g *gaps) optional(ctx context.Context, group cloud.GroupID, need right, read func(context.Context) error) (bool, error) {
+	if g.lacks(group, need) {
 		return false, nil
 	}
 	limited, cancel := context.WithTimeout(ctx, optionalTimeout)
@@ -56,42 +64,42 @@ func (p *Provider) optional(ctx context.Context, group cloud.GroupID, need right
 	case ctx.Err() != nil, failure.throttled(), failure.code != "" && failure.inDoubt:
 		return false, err
 	case failure.denied():
-		p.noteDenial(group, need)
+		g.noteDenial(group, need)
 	default:
-		p.noteGap(group, need.action, silenceReuse, reason.CallFailed.Because("%s failed, so %s %s: %s", need.action, group, need.loss, failure.answer()).
+		g.note(group, need.action, silenceReuse, reason.CallFailed.Because("%s failed, so %s %s: %s", need.action, group, need.loss, failure.answer()).
 			Fix("check that the roller can reach that service"))
 	}
 	return false, nil
 }
 
-func (p *Provider) lacks(group cloud.GroupID, need right) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return time.Now().Before(p.gaps[group][need.action].until)
+func (g *gaps) lacks(group cloud.GroupID, need right) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return time.Now().Before(g.open[group][need.action].until)
 }
 
-func (p *Provider) noteDenial(group cloud.GroupID, need right) {
-	p.noteGap(group, need.action, denialReuse, reason.MissingRight.Because("%s is denied, so %s %s", need.action, group, need.loss).
+func (g *gaps) noteDenial(group cloud.GroupID, need right) {
+	g.note(group, need.action, denialReuse, reason.MissingRight.Because("%s is denied, so %s %s", need.action, group, need.loss).
 		Fix("allow %s in the roller's IAM policy", need.action))
 }
 
-func (p *Provider) noteGap(group cloud.GroupID, action string, lasts time.Duration, why reason.Reason) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.gaps[group] == nil {
-		p.gaps[group] = map[string]gap{}
+func (g *gaps) note(group cloud.GroupID, action string, lasts time.Duration, why reason.Reason) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open[group] == nil {
+		g.open[group] = map[string]gap{}
 	}
-	p.gaps[group][action] = gap{why, time.Now().Add(lasts)}
+	g.open[group][action] = gap{why, time.Now().Add(lasts)}
 }
 
-// gapsOf returns a warning for each gap that was open at that time or since, and forgets the others.
-func (p *Provider) gapsOf(group cloud.GroupID, at time.Time) (warnings []reason.Reason) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	gaps := p.gaps[group]
-	maps.DeleteFunc(gaps, func(_ string, g gap) bool { return !at.Before(g.until) })
-	for _, action := range slices.Sorted(maps.Keys(gaps)) {
-		warnings = append(warnings, gaps[action].why)
+// warnings returns a warning for each gap that was open at that time or since, and forgets the others.
+func (g *gaps) warnings(group cloud.GroupID, at time.Time) (warnings []reason.Reason) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	open := g.open[group]
+	maps.DeleteFunc(open, func(_ string, each gap) bool { return !at.Before(each.until) })
+	for _, action := range slices.Sorted(maps.Keys(open)) {
+		warnings = append(warnings, open[action].why)
 	}
 	return warnings
 }

@@ -95,10 +95,10 @@ func newOrigin(instance ec2types.Instance) origin {
 	return from
 }
 
-func (p *Provider) describeInstances(ctx context.Context, group cloud.GroupID, filter string, values ...string) ([]ec2types.Instance, error) {
+func (a api) describeInstances(ctx context.Context, group cloud.GroupID, filter string, values ...string) ([]ec2types.Instance, error) {
 	input := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{{Name: &filter, Values: values}}}
 	var instances []ec2types.Instance
-	for pages := ec2.NewDescribeInstancesPaginator(p.ec2, input); pages.HasMorePages(); {
+	for pages := ec2.NewDescribeInstancesPaginator(a.ec2, input); pages.HasMorePages(); {
 		page, err := nextPage(ctx, string(group), pages.NextPage)
 		if err != nil {
 			return nil, err

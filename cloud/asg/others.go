@@ -91,7 +91,7 @@ func (r reading) nodeGroupUpdate(ctx context.Context, raw *types.AutoScalingGrou
 		return other{}, nil
 	}
 	var status ekstypes.NodegroupStatus
-	_, err := r.optional(ctx, r.id, readNodeGroup, func(ctx context.Context) error {
+	_, err := r.gaps.optional(ctx, r.id, readNodeGroup, func(ctx context.Context) error {
 		out, err := call(ctx, string(r.id), r.eks.DescribeNodegroup, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 		status = lo.FromPtr(lo.FromPtr(out).Nodegroup).Status
 		return unlessAbsent(err)

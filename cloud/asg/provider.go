@@ -3,49 +3,35 @@ package asg
 
 import (
 	"context"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	"github.com/aws/aws-sdk-go-v2/service/arczonalshift"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 )
 
-const maxBackoff = time.Second
-
 // Provider is the cloud.Provider and cloud.Scaler for Auto Scaling groups.
 type Provider struct {
-	scaling   *autoscaling.Client
-	ec2       *ec2.Client
-	eks       *eks.Client
-	stacks    *cloudformation.Client
-	shifts    *arczonalshift.Client
+	api
+	*blobs
 	selection Selection
+	templates *templates
+	sizes     *sizes
+	gaps      *gaps
+	calendar  *calendar
 
 	// launchTurn lets one launch at a time be watched for its effect on desired capacity, and guards raiseSeen.
 	launchTurn turn
 	// raiseSeen is when LaunchInstances was last seen to raise desired capacity.
 	raiseSeen time.Time
 
-	// readTurn lets one Read run at a time, and guards memories and clusters.
+	// readTurn lets one Read run at a time, and guards memories, clusters and warned.
 	readTurn turn
 	memories map[string]*memory
 	clusters map[string]clusterShift // by ARN
-
-	mu        sync.Mutex
-	templates map[templateRef]*templateEntry
-	blobs     map[cloud.GroupID]blobState
-	gaps      map[cloud.GroupID]map[string]gap // by IAM action
-	sizes     map[string]cluster.Resources     // by instance type
+	// warned is the group that shows a warning about the whole region.
+	warned cloud.GroupID
 }
 
 var (
@@ -57,36 +43,20 @@ var (
 
 // New makes no call. It reports every attempt at a request to observe, from any goroutine.
 func New(config aws.Config, selection Selection, observe func(operation string, err error)) *Provider {
-	config.Retryer = func() aws.Retryer { return newRetryer(retry.DefaultRetryables...) }
-	config.APIOptions = append(slices.Clone(config.APIOptions), watchAttempts(observe))
+	clients := newAPI(config, observe)
 	return &Provider{
-		scaling:    autoscaling.NewFromConfig(config),
-		ec2:        ec2.NewFromConfig(config),
-		eks:        eks.NewFromConfig(config),
-		stacks:     cloudformation.NewFromConfig(config),
-		shifts:     arczonalshift.NewFromConfig(config),
+		api:        clients,
+		blobs:      &blobs{api: clients, states: map[cloud.GroupID]blobState{}},
 		selection:  selection,
+		templates:  &templates{ec2: clients.ec2, entries: map[templateRef]*templateEntry{}},
+		sizes:      &sizes{known: map[string]cluster.Resources{}},
+		gaps:       &gaps{open: map[cloud.GroupID]map[string]gap{}},
+		calendar:   &calendar{ec2: clients.ec2},
 		launchTurn: make(turn, 1),
 		readTurn:   make(turn, 1),
 		memories:   map[string]*memory{},
 		clusters:   map[string]clusterShift{},
-		templates:  map[templateRef]*templateEntry{},
-		blobs:      map[cloud.GroupID]blobState{},
-		gaps:       map[cloud.GroupID]map[string]gap{},
-		sizes:      map[string]cluster.Resources{},
 	}
-}
-
-// newRetryer gives up soon, because the next pass tries again. It has no quota, whose exhaustion would hide AWS's error.
-func newRetryer(retryables ...retry.IsErrorRetryable) aws.Retryer {
-	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.MaxBackoff, o.RateLimiter, o.Retryables = maxBackoff, ratelimit.None, retryables
-	})
-}
-
-// atMostOnce repeats a request only when it was throttled, and so had no effect.
-func atMostOnce(o *autoscaling.Options) {
-	o.Retryer = newRetryer(retry.RetryableErrorCode{Codes: retry.DefaultThrottleErrorCodes})
 }
 
 // turn is a lock that may be held across a call, because waiting for it honours a context.

@@ -26,8 +26,9 @@ type memory struct {
 	// members is nil until the group has been read in full.
 	members map[cloud.InstanceID]cloud.State
 	origins map[cloud.InstanceID]origin
+	births  map[cloud.InstanceID]time.Time
 
-	// atWork is true while it is outdated or wanted.
+	// atWork is true while it is outdated, near a deadline or wanted.
 	atWork bool
 	other  other
 	// othersAsked is when its owners were last asked what they do to it, and allAsked when everyone was.
@@ -44,6 +45,7 @@ type reading struct {
 	*memory
 	id      cloud.GroupID
 	started time.Time
+	events  map[cloud.InstanceID]cloud.Event
 	// named is true if the settings name it, and wanted if the caller does or a tag orders a move from or to it.
 	named, wanted bool
 }
@@ -76,19 +78,25 @@ func (p *Provider) readGroups(ctx context.Context, also []cloud.GroupID, andSele
 	}
 	wanted = append(wanted, moving(found)...)
 
+	existing := lo.Compact(lo.MapToSlice(found, func(_ string, seen sighting) *types.AutoScalingGroup { return seen.group }))
+	if len(existing) > 0 {
+		p.calendar.refresh(ctx)
+	}
+	events, noEvents := p.calendar.known(ctx)
+
 	groups := make([]cloud.Group, len(found))
 	started, slots := time.Now(), make(chan struct{}, parallelGroups)
-	p.listTemplates(ctx, lo.Compact(lo.MapToSlice(found, func(_ string, seen sighting) *types.AutoScalingGroup { return seen.group })))
+	p.templates.list(ctx, existing)
 	var running sync.WaitGroup
 	for i, name := range slices.Sorted(maps.Keys(found)) {
 		r := reading{
-			Provider: p, memory: p.memories[name], id: cloud.ASG.Group(name), started: started,
+			Provider: p, memory: p.memories[name], id: cloud.ASG.Group(name), started: started, events: events,
 			named: slices.Contains(p.selection.Names, name), wanted: slices.Contains(wanted, name),
 		}
 		seen := found[name]
 		if seen.err != nil {
 			// A failed search must not make a tagged group look dropped from the settings.
-			groups[i] = cloud.Group{ID: r.id, Selected: r.named || found[taggedGroups].err != nil, Unread: unreadable(seen.err)}
+			groups[i] = cloud.Group{ID: r.id, Selected: p.selection.lists(name) || found[taggedGroups].err != nil, Unread: unreadable(seen.err)}
 			continue
 		}
 		p.sawTags(r.id, seen.group, asked)
@@ -104,8 +112,21 @@ func (p *Provider) readGroups(ctx context.Context, also []cloud.GroupID, andSele
 			p.findClusterShift(ctx, &groups[i], found[name].group)
 		}
 	}
-	p.forgetTemplates()
+	p.warnOnce(groups, andSelected, noEvents)
+	p.templates.forgetUnused()
 	return groups, nil
+}
+
+// warnOnce gives a warning about the whole region to one group, and keeps to that one while it can be read.
+func (p *Provider) warnOnce(groups []cloud.Group, whole bool, why reason.Reason) {
+	suits := func(g cloud.Group) bool { return g.Selected && !g.Unread.Holds() }
+	i := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.ID == p.warned && suits(g) })
+	if i < 0 && whole {
+		i = slices.IndexFunc(groups, suits)
+	}
+	if i >= 0 && why.Holds() {
+		p.warned, groups[i].Warnings = groups[i].ID, append(groups[i].Warnings, why)
+	}
 }
 
 // moving names the groups on either side of a move that a tag orders.
@@ -126,20 +147,23 @@ func moving(found map[string]sighting) (names []string) {
 
 func (r reading) read(ctx context.Context, raw *types.AutoScalingGroup) cloud.Group {
 	if raw == nil {
-		return cloud.Group{ID: r.id, Selected: r.named, Unread: reason.GroupMissing.
+		return cloud.Group{ID: r.id, Selected: r.selection.lists(r.id.Name()), Unread: reason.GroupMissing.
 			Because("Auto Scaling group %q does not exist in %s, or is being deleted", r.id.Name(), r.scaling.Options().Region).
 			Fix("check ROLLER_ASG, the region and the account")}
 	}
 	tags := tagsOf(raw)
 	group := newGroup(r.id, raw, tags)
-	group.Selected = r.named || r.selection.matches(tags)
+	group.Selected = r.selection.lists(r.id.Name()) || r.selection.matches(tags)
 	group.OnlyByOrder = group.Managed && !r.named
+	for i, instance := range group.Instances {
+		group.Instances[i].Event = r.events[instance.ID]
+	}
 	if err := r.complete(ctx, &group, raw); err != nil {
 		return cloud.Group{
 			ID: r.id, Selected: group.Selected, Managed: group.Managed, OnlyByOrder: group.OnlyByOrder, Aliases: group.Aliases, Unread: unreadable(err),
 		}
 	}
-	group.Warnings = append(group.Warnings, r.gapsOf(r.id, r.started)...)
+	group.Warnings = append(group.Warnings, r.gaps.warnings(r.id, r.started)...)
 	return group
 }
 
@@ -152,6 +176,9 @@ func (r reading) complete(ctx context.Context, group *cloud.Group, raw *types.Au
 	if err := r.findWeights(ctx, group, raw); err != nil {
 		return err
 	}
+	if err := r.findLifetimes(ctx, group, raw); err != nil {
+		return err
+	}
 	rolls := outdated(group) && !group.OnlyByOrder
 	if rolls {
 		r.findChanges(ctx, group, raw, all)
@@ -161,7 +188,7 @@ func (r reading) complete(ctx context.Context, group *cloud.Group, raw *types.Au
 			Because("%s has a warm pool, whose instances may be outdated when they join, and are then replaced in turn", r.id).
 			Fix("to save that time, terminate the outdated warm instances, so that the pool refills from the current template"))
 	}
-	if r.atWork = rolls || r.wanted; r.atWork && !group.StandBack.Holds() {
+	if r.atWork = rolls || r.wanted || nearDeadline(group) && !group.OnlyByOrder; r.atWork && !group.StandBack.Holds() {
 		r.findCapacity(ctx, group, all)
 	}
 	if err := r.findOthersAtWork(ctx, group, raw); err != nil {

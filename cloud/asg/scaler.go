@@ -81,7 +81,7 @@ func (p *Provider) SetProtectsNew(ctx context.Context, group cloud.GroupID, on b
 		return err
 	}
 	if on {
-		p.noteDenial(group, protectNew)
+		p.gaps.noteDenial(group, protectNew)
 		return nil
 	}
 	if raw, unread := p.describeOne(ctx, group); unread != nil || aws.ToBool(lo.FromPtr(raw).NewInstancesProtectedFromScaleIn) {

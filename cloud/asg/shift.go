@@ -45,7 +45,7 @@ type clusterShift struct {
 func (p *Provider) findClusterShift(ctx context.Context, group *cloud.Group, raw *types.AutoScalingGroup) {
 	name := clusterOf(tagsOf(raw))
 	resource, err := arn.Parse(aws.ToString(raw.AutoScalingGroupARN))
-	if name == "" || err != nil || p.lacks(group.ID, readZonalShifts) {
+	if name == "" || err != nil || p.gaps.lacks(group.ID, readZonalShifts) {
 		return
 	}
 	resource.Service, resource.Resource = "eks", "cluster/"+name
@@ -70,7 +70,7 @@ func clusterOf(tags map[string]string) string {
 
 // shiftedFrom returns the ID of the zone that a resource is shifted away from, or nothing.
 func (p *Provider) shiftedFrom(ctx context.Context, subject cloud.GroupID, resource string) (closed string, err error) {
-	_, err = p.optional(ctx, subject, readZonalShifts, func(ctx context.Context) error {
+	_, err = p.gaps.optional(ctx, subject, readZonalShifts, func(ctx context.Context) error {
 		out, err := call(ctx, string(subject), p.shifts.GetManagedResource, &arczonalshift.GetManagedResourceInput{ResourceIdentifier: &resource})
 		closed = closedZone(lo.FromPtr(out))
 		return unlessAbsent(err)

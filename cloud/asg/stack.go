@@ -22,14 +22,14 @@ func (r reading) stackUpdate(ctx context.Context, raw *types.AutoScalingGroup) (
 		return other{}, nil
 	}
 	var stack stacktypes.Stack
-	_, err := r.optional(ctx, r.id, readStack, func(ctx context.Context) error {
+	_, err := r.gaps.optional(ctx, r.id, readStack, func(ctx context.Context) error {
 		out, err := call(ctx, string(r.id), r.stacks.DescribeStacks, &cloudformation.DescribeStacksInput{StackName: &id})
 		stack = lo.FirstOrEmpty(lo.FromPtr(out).Stacks)
 		return unlessAbsent(err)
 	})
 	work := workOfStack(stack.StackStatus)
 	if work == cloud.Changing && logicalID != "" {
-		_, err = r.optional(ctx, r.id, readStackResource, func(ctx context.Context) error {
+		_, err = r.gaps.optional(ctx, r.id, readStackResource, func(ctx context.Context) error {
 			out, err := call(ctx, string(r.id), r.stacks.DescribeStackResource,
 				&cloudformation.DescribeStackResourceInput{StackName: &id, LogicalResourceId: &logicalID})
 			if err == nil && out.StackResourceDetail != nil {

@@ -43,7 +43,7 @@ func (p *Provider) describeSubnets(ctx context.Context, group cloud.GroupID, ids
 	if len(ids) == 0 { // EC2 would describe every subnet
 		return nil, false, nil
 	}
-	known, err = p.optional(ctx, group, readSubnets, func(ctx context.Context) error {
+	known, err = p.gaps.optional(ctx, group, readSubnets, func(ctx context.Context) error {
 		out, err := call(ctx, string(group), p.ec2.DescribeSubnets, &ec2.DescribeSubnetsInput{SubnetIds: ids})
 		subnets = lo.FromPtr(out).Subnets
 		return err

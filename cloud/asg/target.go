@@ -38,7 +38,7 @@ func (t target) String() string {
 // targets has one entry for each override of a mixed instances policy, and otherwise just one.
 type targets []target
 
-func (p *Provider) targetsOf(ctx context.Context, raw *types.AutoScalingGroup, since time.Time) (targets, error) {
+func (ts *templates) targetsOf(ctx context.Context, raw *types.AutoScalingGroup, since time.Time) (targets, error) {
 	base, overrides := raw.LaunchTemplate, []types.LaunchTemplateOverrides{{}}
 	if policy := lo.FromPtr(raw.MixedInstancesPolicy).LaunchTemplate; policy != nil {
 		base, overrides = policy.LaunchTemplateSpecification, lo.CoalesceSliceOrEmpty(policy.Overrides, overrides)
@@ -49,7 +49,7 @@ func (p *Provider) targetsOf(ctx context.Context, raw *types.AutoScalingGroup, s
 		if spec == nil {
 			return nil, errors.New("it has neither a launch template nor a launch configuration")
 		}
-		resolved, err := p.resolve(ctx, refOf(spec), since)
+		resolved, err := ts.resolve(ctx, refOf(spec), since)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -53,9 +54,17 @@ type template struct {
 	checksums map[string]uint32
 }
 
+// templates resolves the versions of launch templates, and shares each answer among the groups.
+type templates struct {
+	ec2 *ec2.Client
+
+	mu      sync.Mutex
+	entries map[templateRef]*templateEntry
+}
+
 // templateEntry is the last answer for a templateRef, shared by the groups that launch it.
 type templateEntry struct {
-	used time.Time // guarded by Provider.mu
+	used time.Time // guarded by templates.mu
 
 	turn     turn
 	template template
@@ -63,17 +72,17 @@ type templateEntry struct {
 	asked    time.Time
 }
 
-func (p *Provider) entryFor(ref templateRef) *templateEntry {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	entry := lo.CoalesceOrEmpty(p.templates[ref], &templateEntry{turn: make(turn, 1)})
-	p.templates[ref], entry.used = entry, time.Now()
+func (ts *templates) entryFor(ref templateRef) *templateEntry {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	entry := lo.CoalesceOrEmpty(ts.entries[ref], &templateEntry{turn: make(turn, 1)})
+	ts.entries[ref], entry.used = entry, time.Now()
 	return entry
 }
 
 // resolve reuses an answer that was asked for no earlier than since.
-func (p *Provider) resolve(ctx context.Context, ref templateRef, since time.Time) (template, error) {
-	entry := p.entryFor(ref)
+func (ts *templates) resolve(ctx context.Context, ref templateRef, since time.Time) (template, error) {
+	entry := ts.entryFor(ref)
 	if err := entry.turn.take(ctx); err != nil {
 		return template{}, err
 	}
@@ -81,33 +90,33 @@ func (p *Provider) resolve(ctx context.Context, ref templateRef, since time.Time
 	immutable := ref.id != "" && ref.number() > 0 && entry.template.version > 0 && !entry.template.aliased
 	if !immutable && entry.asked.Before(since) {
 		entry.asked = time.Now()
-		entry.template, entry.err = p.askTemplate(ctx, ref, entry.template)
+		entry.template, entry.err = ts.askTemplate(ctx, ref, entry.template)
 	}
 	return entry.template, entry.err
 }
 
 // askTemplate takes one request while the version stays the same. An answer with the alias
 // resolved does not show that there was one, so a new version is first read as it is written.
-func (p *Provider) askTemplate(ctx context.Context, ref templateRef, last template) (template, error) {
+func (ts *templates) askTemplate(ctx context.Context, ref templateRef, last template) (template, error) {
 	if last.aliased {
-		if now, err := p.describeTemplate(ctx, ref, true); err != nil || now.id == last.id && now.version == last.version {
+		if now, err := ts.describeTemplate(ctx, ref, true); err != nil || now.id == last.id && now.version == last.version {
 			return now, err
 		}
 	}
-	now, err := p.describeTemplate(ctx, ref, false)
+	now, err := ts.describeTemplate(ctx, ref, false)
 	if err != nil || !strings.HasPrefix(now.image, aliasPrefix) {
 		return now, err
 	}
 	ref.version = strconv.FormatInt(now.version, 10)
-	return p.describeTemplate(ctx, ref, true)
+	return ts.describeTemplate(ctx, ref, true)
 }
 
-func (p *Provider) describeTemplate(ctx context.Context, ref templateRef, aliased bool) (template, error) {
+func (ts *templates) describeTemplate(ctx context.Context, ref templateRef, aliased bool) (template, error) {
 	input := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{ref.version}, LaunchTemplateId: lo.EmptyableToPtr(ref.id), ResolveAlias: lo.EmptyableToPtr(aliased)}
 	if ref.id == "" {
 		input.LaunchTemplateName = &ref.name
 	}
-	out, err := call(ctx, "launch template "+ref.String(), p.ec2.DescribeLaunchTemplateVersions, input)
+	out, err := call(ctx, "launch template "+ref.String(), ts.ec2.DescribeLaunchTemplateVersions, input)
 	if err != nil {
 		return template{}, err
 	}
@@ -130,8 +139,8 @@ func newTemplate(ref templateRef, found ec2types.LaunchTemplateVersion, aliased 
 	}
 }
 
-func (p *Provider) forgetTemplates() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.DeleteFunc(p.templates, func(_ templateRef, entry *templateEntry) bool { return time.Since(entry.used) > templateUnused })
+func (ts *templates) forgetUnused() {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	maps.DeleteFunc(ts.entries, func(_ templateRef, entry *templateEntry) bool { return time.Since(entry.used) > templateUnused })
 }
