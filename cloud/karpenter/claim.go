@@ -39,6 +39,9 @@ func newClaim(rawPool *unstructured.Unstructured, launch cloud.Launch, now view)
 		d.honour(pod)
 	}
 	old := now.replacedBy(launch)
+	if old == nil && len(launch.Pods) == 0 {
+		old = now.modelFor(pool.Name, launch.Zone)
+	}
 	if old != nil {
 		d.resemble(*old, launch.Pods)
 	}

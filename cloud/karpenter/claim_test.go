@@ -31,6 +31,35 @@ func TestCapacityTypeIsKept(t *testing.T) {
 	}
 }
 
+func TestRefill(t *testing.T) {
+	const capacity = "{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}"
+	refill := func(f *fixture) {
+		needs := cluster.Resources{MilliCPU: 3500, Extended: map[corev1.ResourceName]int64{"example.com/fuse": 20}}
+		ids, err := f.provider.Launch(f.Context(), general, cloud.Launch{Token: "token", Zone: "b", Needs: needs})
+		f.must(err)
+		claim := f.stored(string(ids[0]))
+		f.contains(strings.Join(requirementsOf(claim), "; "), "capacity-type In [on-demand]")
+		f.contains(strings.Join(requirementsOf(claim), "; "), "arch In [amd64]")
+		asked := cluster.ResourcesOf(decodeClaim(claim).Spec.Resources.Requests)
+		f.equal("requests", fmt.Sprint(asked.MilliCPU, asked.Extended), "3500 map[]")
+	}
+	run(t, "resembles the claim that has gone, within the pool's limit", func(f *fixture) {
+		f.pool("general", requiring(capacity), "spec: {limits: {cpu: 8}}")
+		f.claim("another", "metadata: {labels: {karpenter.sh/capacity-type: spot, kubernetes.io/arch: arm64}}")
+		f.claim("old", "metadata: {labels: {karpenter.sh/capacity-type: on-demand}}")
+		f.group()
+		f.must(f.provider.Terminate(f.Context(), general, "old", false))
+		f.wait(time.Minute)
+		refill(f)
+	}, "general")
+	run(t, "resembles a neighbour after a restart", func(f *fixture) {
+		f.pool("general", requiring(capacity))
+		f.claim("far", "metadata: {labels: {karpenter.sh/capacity-type: spot, topology.kubernetes.io/zone: a}}")
+		f.claim("near", "metadata: {labels: {karpenter.sh/capacity-type: on-demand}}")
+		refill(f)
+	}, "general")
+}
+
 func TestClaimKeepsConvertedKubeletSettings(t *testing.T) {
 	run(t, "Karpenter 1.0", func(f *fixture) {
 		f.pool("general", `metadata: {annotations: {`+kubeletAnnotation+`: '{"maxPods":110}'}}`)

@@ -5,7 +5,6 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -16,17 +15,11 @@ import (
 	"zoneroller/internal/reason"
 )
 
-const (
-	expiryNotice   = 24 * time.Hour
-	expiryWarnings = 10
-)
-
-func newGroup(pool knownPool, class nodeClass, now view, wanted bool) cloud.Group {
+func newGroup(pool knownPool, class nodeClass, now view) cloud.Group {
 	members := now.in(pool.Name)
 	group := cloud.Group{
 		Created:        pool.CreationTimestamp.UTC(),
 		StandBack:      pool.cannotLaunch(),
-		Warnings:       nearExpiry(members),
 		Revision:       pool.revision(class),
 		Instances:      lo.Map(members, func(m member, _ int) cloud.Instance { return m.instance(pool) }),
 		Zones:          pool.zones(class, now),
@@ -44,10 +37,7 @@ func newGroup(pool knownPool, class nodeClass, now view, wanted bool) cloud.Grou
 		}
 	}
 	slices.Sort(group.OtherKeys)
-	outdated := slices.ContainsFunc(group.Instances, func(i cloud.Instance) bool { return i.Drift != "" })
-	if (outdated || wanted) && !group.StandBack.Holds() {
-		group.StandBack = pool.openBudget()
-	}
+	leaveDrift(&group, pool.openBudget())
 	return group
 }
 
@@ -112,24 +102,4 @@ func (pool *nodePool) template() cloud.Template {
 		}
 	}
 	return cloud.Template{Labels: labels, Annotations: pool.Spec.Template.Metadata.Annotations, Taints: spec.Taints, StartupTaints: spec.StartupTaints}
-}
-
-// nearExpiry warns of the nodes that expire first. A short-lived node is warned of only in its last quarter.
-func nearExpiry(members []member) []reason.Reason {
-	type expiry struct {
-		node string
-		at   time.Time
-	}
-	var near []expiry
-	for _, m := range members {
-		life, err := time.ParseDuration(m.Spec.ExpireAfter) // "Never" is no duration.
-		if at := m.CreationTimestamp.Add(life); err == nil && m.state() != cloud.Leaving && time.Until(at) < min(expiryNotice, life/4) {
-			near = append(near, expiry{lo.CoalesceOrEmpty(m.Status.NodeName, m.Name), at})
-		}
-	}
-	slices.SortStableFunc(near, func(a, b expiry) int { return a.at.Compare(b.at) })
-	return lo.Map(lo.Slice(near, 0, expiryWarnings), func(e expiry, _ int) reason.Reason {
-		return reason.NearExpiry.Because("node %s expires at %s, when Karpenter drains it without waiting for a replacement", e.node, e.at.UTC().Format(time.RFC3339)).
-			Fix("replace it before then, and raise the pool's expireAfter or set it to Never")
-	})
 }

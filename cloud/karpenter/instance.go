@@ -20,6 +20,7 @@ const (
 
 func (m member) instance(pool knownPool) cloud.Instance {
 	code, failure := m.failure()
+	born, expires := m.life()
 	return cloud.Instance{
 		ID:           cloud.InstanceID(m.Name),
 		Machine:      cluster.MachineOf(m.Status.ProviderID),
@@ -28,6 +29,8 @@ func (m member) instance(pool knownPool) cloud.Instance {
 		Weight:       1,
 		Healthy:      failure == "",
 		Drift:        m.drift(pool),
+		Born:         born,
+		Expires:      expires,
 		LaunchMarked: m.launchMarked() && !m.cleared,
 		Failure:      failure,
 		FailureCode:  code,

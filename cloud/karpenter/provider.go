@@ -72,14 +72,14 @@ func (p *Provider) Read(ctx context.Context, also []cloud.GroupID) ([]cloud.Grou
 	return lo.Map(names, func(name string, _ int) cloud.Group {
 		group := cloud.Group{Unread: trouble}
 		if !trouble.Holds() {
-			group = p.readPool(ctx, now, name, slices.Contains(wanted, name))
+			group = p.readPool(ctx, now, name)
 		}
 		group.ID, group.Selected = cloud.NodePool.Group(name), all || slices.Contains(p.selected, name)
 		return group
 	}), nil
 }
 
-func (p *Provider) readPool(ctx context.Context, now view, name string, wanted bool) cloud.Group {
+func (p *Provider) readPool(ctx context.Context, now view, name string) cloud.Group {
 	pool, found := now.pools[name]
 	if !found {
 		return cloud.Group{Unread: reason.GroupMissing.Because("NodePool %q does not exist, or is being deleted", name).Fix("check ROLLER_NODEPOOLS")}
@@ -95,7 +95,7 @@ func (p *Provider) readPool(ctx context.Context, now view, name string, wanted b
 	if err != nil {
 		return cloud.Group{Unread: reason.GroupUnreadable.Because("%v", err)}
 	}
-	return newGroup(pool, class, now, wanted)
+	return newGroup(pool, class, now)
 }
 
 // awaitFeeds says why the store cannot be trusted, if it cannot.
@@ -104,6 +104,14 @@ func (p *Provider) awaitFeeds(ctx context.Context) reason.Reason {
 		if trouble := f.await(ctx); trouble.Holds() {
 			return trouble
 		}
+	}
+	return reason.Reason{}
+}
+
+// OpenBudget says why Karpenter would replace the drifted nodes of a pool that has been read. Read tells only once one has drifted.
+func (p *Provider) OpenBudget(group cloud.GroupID) reason.Reason {
+	if pool, found := p.store.view().pools[group.Name()]; found {
+		return pool.openBudget()
 	}
 	return reason.Reason{}
 }

@@ -138,11 +138,12 @@ func TestStandBack(t *testing.T) {
 			f.contains(f.group().StandBack.String(), c.text)
 		}, "general")
 	}
-	run(t, "an open budget matters only for a roll", func(f *fixture) {
+	run(t, "an open budget matters only for drift", func(f *fixture) {
 		f.pool("general", budgets("null"))
 		f.pool("held")
 		f.equal("idle", f.group().StandBack, reason.Reason{})
-		f.equal("rolling", f.read(general)[0].StandBack.Code, reason.DriftBudgetOpen)
+		f.equal("asked for", f.read(general)[0].StandBack, reason.Reason{})
+		f.equal("for doctor", f.provider.OpenBudget(general).Code, reason.DriftBudgetOpen)
 		held, err := f.provider.HeldBudgets(f.Context())
 		f.must(err)
 		f.equal("held", held, []cloud.GroupID{"nodepool/held"})
@@ -200,13 +201,23 @@ func TestRevision(t *testing.T) {
 }
 
 func TestExpiry(t *testing.T) {
-	run(t, "warns with a fixed time", func(f *fixture) {
+	run(t, "counts from the claim's creation", func(f *fixture) {
 		f.pool("general")
-		f.claim("soon", "spec: {expireAfter: 26h}")
-		f.claim("later", "spec: {expireAfter: 720h}")
+		f.claim("limited", "spec: {expireAfter: 25h30m}")
 		f.claim("never", "spec: {expireAfter: Never}")
-		warnings := f.group().Warnings
-		f.equal("warnings", len(warnings), 1)
-		f.contains(warnings[0].Message, "node-soon expires at 2000-01-01T02:00:00Z")
+		all := f.group().Instances
+		f.equal("life", all[0].Born.Format(time.RFC3339)+" "+all[0].Expires.Format(time.RFC3339), "1999-12-31T00:00:00Z 2000-01-01T01:30:00Z")
+		f.equal("never", all[1].Born.IsZero() && all[1].Expires.IsZero(), true)
+	}, "general")
+	run(t, "is not held by an open budget, which keeps the drift", func(f *fixture) {
+		f.pool("general", "spec: {disruption: {budgets: null}}")
+		f.claim("drifted", driftedBy("AMIDrift"))
+		f.claim("old", "spec: {expireAfter: 30h}")
+		f.equal("early", f.group().StandBack.Code, reason.DriftBudgetOpen)
+		f.wait(3 * time.Hour)
+		g := f.group()
+		f.equal("in its last tenth", g.StandBack, reason.Reason{})
+		f.equal("drift", g.Instances[0].Drift, "")
+		f.equal("warning", g.Warnings[0].Code, reason.DriftBudgetOpen)
 	}, "general")
 }

@@ -51,7 +51,7 @@ func (d *draft) capSize(limits []cloud.Limit) error {
 // else. All that is known of a type comes from the claims that have it.
 func (d *draft) listTypes(needs corev1.ResourceList, limits []cloud.Limit, now view) error {
 	typeOf := func(m member) string { return m.Labels[corev1.LabelInstanceTypeStable] }
-	seen := lo.UniqBy(lo.Filter(now.members, func(m member, _ int) bool {
+	seen := lo.UniqBy(lo.Filter(slices.Concat(now.members, now.ended), func(m member, _ int) bool {
 		return m.launched() && typeOf(m) != "" && m.Spec.Class == d.pool.class()
 	}), typeOf)
 	allowed := lo.Filter(seen, func(m member, _ int) bool { return d.keepsType(m) })

@@ -28,7 +28,7 @@ const lossesBeforeSplit = 3
 //
 // The share whose last failure is oldest goes next, so once the smallest has failed, the whole is tried again.
 func (d *draft) share(launch cloud.Launch, old *member, now view) corev1.ResourceList {
-	if launch.Whole {
+	if launch.Whole || len(launch.Pods) == 0 {
 		return sizable(launch)
 	}
 	lost := unbroken(lo.Filter(now.lost, func(m member, _ int) bool { return m.pool() == d.pool.Name && m.zone() == string(launch.Zone) }))

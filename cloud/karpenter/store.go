@@ -15,7 +15,8 @@ import (
 
 const (
 	// lostShown is how long a claim that vanished before its launch is still reported.
-	lostShown = 5 * time.Minute
+	lostShown     = 5 * time.Minute
+	endRemembered = time.Hour
 	// noteKept is as long as a token must stay safe to repeat.
 	noteKept = 8 * time.Hour
 )
@@ -26,7 +27,11 @@ type store struct {
 	pools  map[string]knownPool
 	claims map[string]*nodeClaim
 	notes  map[string]note
+	// ended holds the last claim with a node to have gone from each place.
+	ended map[poolZone]member
 }
+
+type poolZone struct{ pool, zone string }
 
 type knownPool struct {
 	*nodePool
@@ -57,10 +62,12 @@ type view struct {
 	members []member
 	// lost are the roller's claims that vanished before their launch, in no order.
 	lost []member
+	// ended are the last claims with a node to have gone from each pool and zone within the hour, the latest first.
+	ended []member
 }
 
 func newStore() *store {
-	return &store{pools: map[string]knownPool{}, claims: map[string]*nodeClaim{}, notes: map[string]note{}}
+	return &store{pools: map[string]knownPool{}, claims: map[string]*nodeClaim{}, notes: map[string]note{}, ended: map[poolZone]member{}}
 }
 
 func (s *store) putPool(pool *nodePool) {
@@ -90,6 +97,9 @@ func (s *store) dropClaim(claim *nodeClaim) {
 	defer s.mu.Unlock()
 	m := member{claim, s.notes[claim.Name]}
 	delete(s.claims, claim.Name)
+	if claim.launched() {
+		s.ended[poolZone{claim.pool(), claim.zone()}] = member{claim, note{gone: time.Now()}}
+	}
 	if !m.ours() {
 		delete(s.notes, claim.Name)
 		return
@@ -146,6 +156,8 @@ func (s *store) view() view {
 			now.members = append(now.members, member{n.lost, n})
 		}
 	}
+	maps.DeleteFunc(s.ended, func(_ poolZone, m member) bool { return time.Since(m.gone) > endRemembered })
+	now.ended = slices.SortedFunc(maps.Values(s.ended), func(a, b member) int { return cmp.Or(b.gone.Compare(a.gone), cmp.Compare(a.Name, b.Name)) })
 	slices.SortFunc(now.members, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
 	return now
 }
@@ -156,13 +168,23 @@ func (v view) in(pool string) []member {
 
 // replacedBy returns the claim that a launch stands in for, or else the one that its pods run on, or nil.
 func (v view) replacedBy(launch cloud.Launch) *member {
-	for _, m := range v.members {
+	for _, m := range slices.Concat(v.members, v.ended) {
 		hosts := func(pod *cluster.Pod) bool { return pod.Node != "" && string(pod.Node) == m.Status.NodeName }
 		if m.Name == string(launch.Replaces) || launch.Replaces == "" && slices.ContainsFunc(launch.Pods, hosts) {
 			return &m
 		}
 	}
 	return nil
+}
+
+// modelFor returns the claim to resemble for a launch that refills a pool, and so has no pods to go by:
+// the one that has just gone from its zone, or else a neighbour, which is all that a restart leaves. It may be nil.
+func (v view) modelFor(pool string, zone cluster.Zone) *member {
+	all := lo.Filter(slices.Concat(v.ended, v.members), func(m member, _ int) bool { return m.pool() == pool && m.launched() })
+	if len(all) == 0 {
+		return nil
+	}
+	return new(lo.FindOrElse(all, all[0], func(m member) bool { return m.zone() == string(zone) }))
 }
 
 // ours reports whether a roller launched it.

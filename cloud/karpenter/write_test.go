@@ -25,7 +25,7 @@ func TestClaim(t *testing.T) {
 		f.equal("labels", claim.GetLabels(), map[string]string{poolLabel: "general", "karpenter.k8s.aws/ec2nodeclass": "default", "team": "data", "tier": "gold", "shard": "5"})
 		f.equal("annotations", claim.GetAnnotations(), map[string]string{"note": "kept", hashAnnotation: "222", hashVersionAnnotation: "v3", doNotDisrupt: "true", marksAnnotation: "keep"})
 		f.equal("owner", string(claim.GetOwnerReferences()[0].UID), "pool-uid")
-		f.equal("requirements", requirementsOf(claim), []string{"legacy DoesNotExist []", "shard Gt [3]", "shard NotIn [4]", "tier In [gold silver]", "zone In [b]"})
+		f.equal("requirements", requirementsOf(claim), []string{"arch In [amd64]", "legacy DoesNotExist []", "shard Gt [3]", "shard NotIn [4]", "tier In [gold silver]", "zone In [b]"})
 		f.equal("expiry", decodeClaim(claim).Spec.ExpireAfter, "48h")
 		f.equal("requests", amount(decodeClaim(claim).Spec.Resources.Requests, corev1.ResourceCPU), int64(1500))
 	})
@@ -71,7 +71,7 @@ func TestTypesAreListedForKwok(t *testing.T) {
 			f.pool("general", "spec: {template: {spec: "+class+"}}", requiring(c.list))
 			f.claim("one", "spec: "+class)
 			f.claim("two", "spec: "+class, `{metadata: {labels: {node.kubernetes.io/instance-type: large}}, status: {allocatable: {cpu: "8"}}}`)
-			f.equal("requirements", requirementsOf(f.mustLaunch(c.milliCPU)), []string{"instance-type In " + c.want, "zone In [b]"})
+			f.equal("requirements", requirementsOf(f.mustLaunch(c.milliCPU, &cluster.Pod{})), []string{"instance-type In " + c.want, "zone In [b]"})
 		})
 	}
 }
@@ -82,7 +82,7 @@ func TestLimits(t *testing.T) {
 		f.pool("general", "spec: {limits: {cpu: 10, nodes: 5}}")
 		f.claim("live")
 		f.claim("dying", `metadata: {deletionTimestamp: "2000-01-01T00:00:00Z"}`)
-		f.equal("requirements", requirementsOf(f.mustLaunch(4000)), []string{"instance-cpu Lt [7]", "zone In [b]"})
+		f.equal("requirements", requirementsOf(f.mustLaunch(4000)), []string{"instance-cpu Lt [7]", "arch In [amd64]", "zone In [b]"})
 		f.equal("limits", f.group().Limits, []cloud.Limit{{Resource: "cpu", Max: 10000, Used: 8000}, {Resource: "nodes", Max: 5, Used: 2}})
 
 		_, err := f.launch("second", 4000)

@@ -156,20 +156,6 @@ var _ = add("pool-node-already-disrupted", embeddedOnly, func(w *world.World) {
 	w.Expect(len(k.Launches) == 1, "only the other node gets a replacement")
 })
 
-var _ = add("pool-near-expiry", embeddedOnly, func(w *world.World) {
-	k := w.Karpenter()
-	p := k.NodePool("custom")
-	p.Patch(`{"template": {"spec": {"expireAfter": "1h"}}}`)
-	w.Sleep(w.Beat)
-	p.Grow(c)
-	w.Start()
-	w.Sleep(40 * time.Minute)
-	w.Expect(!w.Logged("NearExpiry"), "a young node gets no warning")
-	w.Sleep(10 * time.Minute)
-	w.Expect(w.Logged("NearExpiry", p.NodeIn(c), "expireAfter"), "the node is warned of before it expires")
-	expectStandsBack(w, k)
-})
-
 // Groups roll meanwhile, and installing Karpenter needs no restart.
 var _ = add("pool-without-crds", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_NODEPOOLS"] = "custom"
