@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -72,6 +73,14 @@ func TestExampleValuesGiveValidSettings(t *testing.T) {
 		if s, warnings, err := settings.Parse(env); err != nil || len(warnings) > 0 || s.RequireGroups() != nil {
 			t.Errorf("%s gives %v: %v %v", example, env, warnings, err)
 		}
+	}
+}
+
+func TestASurgeOfZeroReachesTheRoller(t *testing.T) {
+	deployment := render[appsv1.Deployment](t, "deployment.yaml", "Deployment", namedGroups, "--set", "settings.ROLLER_MAX_SURGE=0,settings.ROLLER_MAX_HOLD=2d")
+	env := lo.SliceToMap(deployment.Spec.Template.Spec.Containers[0].Env, func(v corev1.EnvVar) (string, string) { return v.Name, v.Value })
+	if env["ROLLER_MAX_SURGE"] != "0" || env["ROLLER_MAX_HOLD"] != "2d" {
+		t.Errorf("the roller gets %v", env)
 	}
 }
 

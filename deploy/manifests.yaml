@@ -70,6 +70,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
+  # On nodes, and on the workloads that are moved or block one, in their own namespaces.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

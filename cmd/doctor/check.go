@@ -25,6 +25,7 @@ const (
 	aboutSettings  Topic = "settings"
 	aboutRights    Topic = "kubernetes-rights"
 	aboutAccess    Topic = "access"
+	aboutEvents    Topic = "scheduled-events"
 	aboutNodes     Topic = "nodes"
 	aboutOthers    Topic = "free-to-roll"
 	aboutRoom      Topic = "room"
@@ -40,7 +41,7 @@ const (
 func (t Topic) Words() string {
 	return cmp.Or(map[Topic]string{
 		aboutRights: "rights in Kubernetes", aboutOthers: "other updates", aboutAddresses: "IP addresses",
-		aboutWrites: "changes in AWS", aboutReturn: "after the trial",
+		aboutWrites: "changes in AWS", aboutReturn: "after the trial", aboutEvents: "scheduled events",
 	}[t], string(t))
 }
 

@@ -38,6 +38,9 @@ func (d Doctor) Examine(ctx context.Context) []Check {
 		checks = append(checks, d.checkRights(ctx, groups)...)
 		site = d.survey(ctx)
 	}
+	if site.noEvents = d.Groups.EventsUnread(ctx); site.noEvents.Holds() {
+		checks = append(checks, aboutEvents.because(NotCheckable, site.noEvents))
+	}
 	checks = append(checks, unread...)
 	if len(groups)+len(unread) == 0 {
 		checks = append(checks, aboutSettings.failed("the settings match no group").

@@ -12,6 +12,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/internal/settings"
 )
 
 func (d Doctor) checkGroup(ctx context.Context, g cloud.Group, all []cloud.Group, site site) (checks []Check) {
@@ -28,14 +29,18 @@ func (d Doctor) checkGroup(ctx context.Context, g cloud.Group, all []cloud.Group
 		checks = append(checks, aboutSettings.failed("zoneroller/replace-with is %q, which is not the name of one other group among those selected", name).
 			fix("correct or remove that tag or annotation"))
 	}
+	if g.ID.Kind() == cloud.NodePool {
+		g.StandBack = cmp.Or(g.StandBack, d.Pools.OpenBudget(g.ID))
+	}
+	g.Warnings = lo.Without(g.Warnings, site.noEvents)
 	checks = append(checks, checkOthers(g)...)
 	if d.Kube != nil {
 		checks = append(checks, checkNodes(g, site))
 	}
 	if g.ID.Kind() == cloud.NodePool {
-		return append(checks, checkLimits(g), d.checkClaim(ctx, g))
+		return append(checks, checkLimits(g, policy), d.checkClaim(ctx, g, policy))
 	}
-	return append(checks, d.checkScalingGroup(ctx, g, policy.LaunchInstances && g.LaunchesInZone)...)
+	return append(checks, d.checkScalingGroup(ctx, g, policy)...)
 }
 
 func answersTo(g cloud.Group, name string) bool {
@@ -78,25 +83,35 @@ func checkNodes(g cloud.Group, site site) Check {
 	return aboutNodes.passed("%d of %d instances in service are nodes of this cluster", joined, len(serving))
 }
 
+const (
+	withoutSurge = "it rolls without a surge, so the pods of each node need room on the others"
+	orNoSurge    = "or roll within the room that it has, with zoneroller/max-surge=0"
+)
+
 // checkLimits goes by the pool's average node.
-func checkLimits(g cloud.Group) Check {
+func checkLimits(g cloud.Group, policy settings.Policy) Check {
+	if policy.Surge.None() {
+		return aboutRoom.passed(withoutSurge)
+	}
 	nodes := int64(max(lo.CountBy(g.Instances, cloud.Instance.Live), 1))
 	full := lo.FilterMap(g.Limits, func(l cloud.Limit, _ int) (string, bool) {
 		return "spec.limits." + string(l.Resource), l.Used+l.Used/nodes > l.Max
 	})
 	if len(full) > 0 {
-		return aboutRoom.failed("its limits leave no room for a replacement").fix("raise %s", strings.Join(full, " and "))
+		return aboutRoom.failed("its limits leave no room for a replacement").fix("raise %s, %s", strings.Join(full, " and "), orNoSurge)
 	}
 	return aboutRoom.passed("its limits leave room for a replacement")
 }
 
-func (d Doctor) checkClaim(ctx context.Context, g cloud.Group) Check {
+func (d Doctor) checkClaim(ctx context.Context, g cloud.Group, policy settings.Policy) Check {
 	zone := zoneFor(g)
 	if zone == "" {
 		return aboutLaunch.unknown("neither a node nor its NodeClass names a zone to launch in")
 	}
 	err := d.Pools.TryLaunch(ctx, g.ID, cloud.Launch{Token: "doctor", Zone: zone})
 	switch {
+	case errors.Is(err, cloud.ErrAtMaximum) && policy.Surge.None():
+		return aboutLaunch.unknown("no NodeClaim fits within its limits until a node has gone")
 	case errors.Is(err, cloud.ErrRefused):
 		return aboutLaunch.failed("a dry run of a NodeClaim: %v", err).fix("let the roller create NodeClaims, in RBAC and in any admission policy")
 	case err != nil:

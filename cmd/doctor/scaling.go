@@ -10,15 +10,16 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/cloud/asg"
 	"zoneroller/internal/cluster"
+	"zoneroller/internal/settings"
 	"zoneroller/internal/text"
 )
 
 // fewAddresses is about what the VPC CNI takes for one mid-sized node and its pods.
 const fewAddresses = 64
 
-// checkScalingGroup takes whether replacements are launched into a chosen zone.
-func (d Doctor) checkScalingGroup(ctx context.Context, g cloud.Group, zonal bool) []Check {
-	checks := []Check{d.checkReads(ctx, g), checkTag(g), d.checkMaximum(g, zonal), d.checkAddresses(ctx, g)}
+func (d Doctor) checkScalingGroup(ctx context.Context, g cloud.Group, policy settings.Policy) []Check {
+	zonal := policy.LaunchInstances && g.LaunchesInZone
+	checks := []Check{d.checkReads(ctx, g), checkTag(g), d.checkMaximum(g, policy.Surge, zonal), d.checkAddresses(ctx, g)}
 	if zonal {
 		checks = append(checks, d.checkLaunch(ctx, g))
 	}
@@ -44,7 +45,7 @@ func checkTag(g cloud.Group) Check {
 	return aboutTag.passed("it is tagged zoneroller/managed=true")
 }
 
-func (d Doctor) checkMaximum(g cloud.Group, zonal bool) Check {
+func (d Doctor) checkMaximum(g cloud.Group, surge settings.Surge, zonal bool) Check {
 	s := g.Scaling
 	one := max(lo.Max(lo.Map(g.Instances, func(i cloud.Instance, _ int) cloud.Units { return i.Weight })), 1)
 	// Raising desired capacity fills the other zones first.
@@ -54,13 +55,15 @@ func (d Doctor) checkMaximum(g cloud.Group, zonal bool) Check {
 		return aboutRoom.passed("its pods can move out, but under its maximum size of %d it cannot grow for those of another group", s.Max).
 			fix("before a move into it, run %s", g.ResizeCommand(cloud.MaxSize, s.Desired+one))
 	case g.OnlyByOrder:
+	case surge.None():
+		return aboutRoom.passed(withoutSurge)
 	case d.Settings.CanIncreaseMax:
 		return aboutRoom.passed("the roller may raise its maximum size of %d", s.Max)
 	case s.Desired == 0:
 		return aboutRoom.passed("it is empty, so nothing has to be replaced")
 	case s.Desired+one > s.Max:
 		return aboutRoom.failed("a desired capacity of %d leaves no room under its maximum size of %d", s.Desired, s.Max).
-			fix("raise the maximum to %d or more, or set ROLLER_CAN_INCREASE_MAX=true", s.Desired+one)
+			fix("raise the maximum to %d or more, set ROLLER_CAN_INCREASE_MAX=true, %s", s.Desired+one, orNoSurge)
 	case !zonal && everyZone > s.Max:
 		return aboutRoom.passed("its maximum size of %d has room for a replacement, but perhaps not for one in a volume's zone", s.Max).
 			fix("raise the maximum to %d or more, or set ROLLER_CAN_INCREASE_MAX=true", everyZone)

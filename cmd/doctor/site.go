@@ -9,11 +9,14 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"zoneroller/internal/cluster"
+	"zoneroller/internal/reason"
 )
 
 // site is what the checks of every group need to know of the cluster.
 type site struct {
-	nodes map[cluster.Machine]bool
+	// noEvents is why EC2's scheduled events cannot be read.
+	noEvents reason.Reason
+	nodes    map[cluster.Machine]bool
 	// unlisted says why the nodes are unknown.
 	unlisted error
 }

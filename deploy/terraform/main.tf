@@ -34,7 +34,7 @@ locals {
   shipped = jsondecode(file("${path.module}/../iam/${var.launch_instances ? "policy" : "policy-without-launch"}.json"))
 
   # Journals go in tags only outside Kubernetes.
-  unneeded = concat(["JournalInTags"], var.can_increase_max || var.protect_new_instances ? [] : ["RaiseMaximum"])
+  unneeded = concat(["JournalInTags"], var.can_increase_max || var.protect_new_instances || var.handovers ? [] : ["RaiseMaximum"])
 
   # Several clusters may share an account, and zoneroller/managed is the same in all.
   in_cluster = { Null = { "aws:ResourceTag/${coalesce(var.cluster_tag, "kubernetes.io/cluster/${var.cluster_name}")}" = "false" } }

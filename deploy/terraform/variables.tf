@@ -71,6 +71,12 @@ variable "can_increase_max" {
   default     = false
 }
 
+variable "handovers" {
+  description = "Grant UpdateAutoScalingGroup, with which a handover lowers the old group's minimum, even without protect_new_instances."
+  type        = bool
+  default     = false
+}
+
 variable "image_parameter_arns" {
   description = "Your own SSM parameters that launch templates name in resolve:ssm: images. AWS's public ones are always allowed."
   type        = list(string)

@@ -18,6 +18,9 @@ tests:
       - {series: 'zoneroller_last_progress_timestamp_seconds{pod="b", group="asg/general"}', values: _x62 3720+60x57 7140x203 19440+60x37}
       - {series: 'zoneroller_group_held{pod="b", group="asg/general", reason="OutsideWindow"}', values: _x120 1x200 stale}
       - {series: 'zoneroller_blocked_nodes{pod="a", group="asg/general", reason="NoDestination"}', values: _x10 1x40 stale}
+      - {series: 'zoneroller_blocked_nodes{pod="b", group="asg/general", reason="OwnerHold"}', values: _x62 1x300}
+      - {series: 'zoneroller_deadline_timestamp_seconds{pod="b", group="asg/general"}', values: _x62 18000x200 stale}
+      - {series: 'zoneroller_deadline_missed{pod="b", group="asg/general"}', values: _x62 0x30 1x5 0x260}
       - {series: 'zoneroller_stranded_pods{pod="a", reason="VolumeZone"}', values: _x20 1x5 stale}
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[6h])
@@ -38,6 +41,29 @@ tests:
               summary: asg/general lost a replacement, and capacity was raised again.
               runbook: docs/runbook.md#zonerollerstalled
       - {eval_time: 45m, alertname: ZonerollerStalled}
+
+  - name: a deadline that will be missed, and one that has passed
+    interval: 1m
+    input_series:
+      - {series: 'zoneroller_deadline_missed{group="asg/general"}', values: 0x9 1x20 0x40}
+      - {series: 'zoneroller_deadline_timestamp_seconds{group="asg/general"}', values: 86400x70}
+      - {series: 'zoneroller_deadline_timestamp_seconds{group="nodepool/late"}', values: 2400x70}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: ZonerollerDeadlineMissed}
+      - eval_time: 25m
+        alertname: ZonerollerDeadlineMissed
+        exp_alerts:
+          - exp_labels: {group: asg/general, severity: critical}
+            exp_annotations:
+              summary: Nodes of asg/general will not be replaced by their deadline.
+              runbook: docs/runbook.md#zonerollerdeadlinemissed
+      - eval_time: 60m
+        alertname: ZonerollerDeadlineMissed
+        exp_alerts:
+          - exp_labels: {group: nodepool/late, severity: critical}
+            exp_annotations:
+              summary: Nodes of nodepool/late will not be replaced by their deadline.
+              runbook: docs/runbook.md#zonerollerdeadlinemissed
 
   - name: a roll that stands still
     interval: 1m

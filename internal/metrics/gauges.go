@@ -27,6 +27,10 @@ type Group struct {
 	Halted, Rolling bool
 	// LastProgress is zero when there has been none.
 	LastProgress time.Time
+	// Deadline is the nearest by which one of its nodes has to be gone, or zero.
+	Deadline time.Time
+	// DeadlineMissed is true if that one or a later will be missed as things stand.
+	DeadlineMissed bool
 }
 
 // NodeKey is what nodes are counted by.
@@ -38,7 +42,7 @@ type NodeKey struct {
 
 // state collects the samples of the latest Publish, so a series ends when its subject does.
 type state struct {
-	nodes, blocked, held, halted, rolling, progress, stranded *prometheus.Desc
+	nodes, blocked, held, halted, rolling, progress, deadline, missed, stranded *prometheus.Desc
 
 	samples atomic.Pointer[samples]
 }
@@ -51,6 +55,8 @@ func newState(c *catalog) *state {
 		halted:   c.published("group_halted", "1 while the group's revision is halted, else 0.", "group"),
 		held:     c.published("group_held", "1 while something keeps the whole group from rolling, else absent.", "group", "reason"),
 		progress: c.published("last_progress_timestamp_seconds", "Unix time at which the group's roll last moved on.", "group"),
+		deadline: c.published("deadline_timestamp_seconds", "Unix time of the nearest deadline of the group's nodes, else absent.", "group"),
+		missed:   c.published("deadline_missed", "1 while a deadline of the group's has passed or will be missed as things stand, else 0.", "group"),
 		stranded: c.published("stranded_pods", "Pods that cannot start because of where their volumes or peers are, by reason.", "reason"),
 	}
 	s.replace(Gauges{})
@@ -69,6 +75,10 @@ func (s *state) replace(gauges Gauges) {
 		}
 		next.add(s.rolling, oneIf(group.Rolling), id)
 		next.add(s.halted, oneIf(group.Halted), id)
+		next.add(s.missed, oneIf(group.DeadlineMissed), id)
+		if !group.Deadline.IsZero() {
+			next.add(s.deadline, float64(group.Deadline.Unix()), id)
+		}
 		if group.Held != "" {
 			next.add(s.held, 1, id, string(group.Held))
 		}
@@ -83,7 +93,7 @@ func (s *state) replace(gauges Gauges) {
 }
 
 func (s *state) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{s.nodes, s.blocked, s.held, s.halted, s.rolling, s.progress, s.stranded} {
+	for _, desc := range []*prometheus.Desc{s.nodes, s.blocked, s.held, s.halted, s.rolling, s.progress, s.deadline, s.missed, s.stranded} {
 		out <- desc
 	}
 }

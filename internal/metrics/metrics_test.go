@@ -26,7 +26,7 @@ func busy() Gauges {
 	return Gauges{
 		Groups: []Group{{
 			ID: "asg/a", Nodes: map[NodeKey]int{{"z1", "outdated"}: 3}, Blocked: map[reason.Code]int{reason.LocalData: 2},
-			Held: reason.Paused, Halted: true, LastProgress: time.Unix(1000, 0),
+			Held: reason.Paused, Halted: true, LastProgress: time.Unix(1000, 0), Deadline: time.Unix(2000, 0), DeadlineMissed: true,
 		}},
 		Stranded: map[reason.Code]int{reason.VolumeZone: 4},
 	}
@@ -52,6 +52,8 @@ func TestEveryDescribedMetricIsServed(t *testing.T) {
 		`group_halted{group="asg/a"} 1`,
 		`group_rolling{group="asg/a"} 0`,
 		`last_progress_timestamp_seconds{group="asg/a"} 1000`,
+		`deadline_timestamp_seconds{group="asg/a"} 2000`,
+		`deadline_missed{group="asg/a"} 1`,
 		`stranded_pods{reason="VolumeZone"} 4`,
 		`step_phase_duration_seconds_sum{group="asg/a",phase="draining"} 90`,
 		`stalls_total{group="asg/a"} 1`,
@@ -79,7 +81,7 @@ func TestPublishEndsOldSeriesAndStartsCountersAtZero(t *testing.T) {
 	m.PhaseDone("asg/a", "draining", time.Second)
 	m.Publish(Gauges{Groups: []Group{{ID: `asg/"b"`, Rolling: true}}})
 	text := scrape(t, m, `group_rolling{group="asg/\"b\""} 1`, `stalls_total{group="asg/\"b\""} 0`, "leader 0")
-	for _, gone := range []string{"zoneroller_nodes{", "blocked_nodes", "group_held", "stranded_pods", "last_progress", `"asg/a"`} {
+	for _, gone := range []string{"zoneroller_nodes{", "blocked_nodes", "group_held", "stranded_pods", "last_progress", "deadline_timestamp", `"asg/a"`} {
 		if strings.Contains(text, gone) {
 			t.Errorf("%s is still served", gone)
 		}

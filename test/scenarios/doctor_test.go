@@ -67,6 +67,15 @@ var _ = add("doctor-names-each-fault", embeddedOnly, func(w *world.World) {
 	w.Expect(w.Writes == 0, "nothing is written")
 })
 
+var _ = add("doctor-without-a-surge-or-events", embeddedOnly, func(w *world.World) {
+	g := installed(w)
+	g.Max = g.Desired
+	w.DenyAWS("ec2:DescribeInstanceStatus")
+	doctor(w, 3).has("room", "failed", "max-surge=0").has("scheduled-events", "notCheckable", "ec2:DescribeInstanceStatus").has("free-to-roll", "passed")
+	g.Tags["zoneroller/max-surge"] = "0"
+	doctor(w, 0).has("room", "passed", "without a surge")
+})
+
 var _ = add("doctor-under-the-smaller-policy", embeddedOnly, func(w *world.World) {
 	small(w)
 	underPolicy(w, smallerPolicy)

@@ -28,14 +28,24 @@ groups:
           summary: "The revision of {{ $labels.group }} is halted, and its new nodes may not work."
           runbook: docs/runbook.md#zonerollerhalted
       - alert: ZonerollerNodesBlocked
-        # Not by reason: a node that alternates between two would restart the hour each time.
-        expr: sum by (group) (max by (group, reason) (zoneroller_blocked_nodes)) > 0
+        # Not by reason: a node that alternates between two would restart the hour each time. An owner's hold ends by itself.
+        expr: sum by (group) (max by (group, reason) (zoneroller_blocked_nodes{reason!="OwnerHold"})) > 0
         for: 1h
         labels:
           severity: warning
         annotations:
           summary: "{{ $value }} outdated nodes of {{ $labels.group }} cannot be replaced."
           runbook: docs/runbook.md#zonerollernodesblocked
+      - alert: ZonerollerDeadlineMissed
+        expr: >-
+          max by (group) (zoneroller_deadline_missed) == 1
+          or min by (group) (zoneroller_deadline_timestamp_seconds) < time()
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Nodes of {{ $labels.group }} will not be replaced by their deadline."
+          runbook: docs/runbook.md#zonerollerdeadlinemissed
       - alert: ZonerollerPodStranded
         expr: max by (reason) (zoneroller_stranded_pods) > 0
         for: 10m

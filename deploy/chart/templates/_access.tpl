@@ -97,6 +97,7 @@ rules:
     verbs: [patch]
   {{- end }}
   {{- if not .cleanup }}
+  # On nodes, and on the workloads that are moved or block one, in their own namespaces.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -70,6 +70,20 @@ run "without_group_updates" {
   }
 }
 
+run "handovers_and_events" {
+  command = plan
+
+  variables {
+    protect_new_instances = false
+    handovers             = true
+  }
+
+  assert {
+    condition     = alltrue([for action in ["UpdateAutoScalingGroup", "DescribeInstanceStatus"] : strcontains(aws_iam_role_policy.this.policy, action)])
+    error_message = "It cannot lower a minimum, or see scheduled events."
+  }
+}
+
 run "irsa_without_launch" {
   command = plan
 
