@@ -35,7 +35,7 @@ func (d Doctor) Examine(ctx context.Context) []Check {
 	groups := lo.Filter(all, func(g cloud.Group, _ int) bool { return len(d.Only) == 0 || slices.Contains(d.Only, g.ID) })
 	var site site
 	if d.Kube != nil {
-		checks = append(checks, d.checkRights(ctx, groups)...)
+		checks = append(checks, d.checkRights(ctx, groups))
 		site = d.survey(ctx)
 	}
 	if site.noEvents = d.Groups.EventsUnread(ctx); site.noEvents.Holds() {

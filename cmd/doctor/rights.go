@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"zoneroller/cloud"
 	"zoneroller/internal/leader"
@@ -19,13 +22,14 @@ import (
 	"zoneroller/roller/journal"
 )
 
-const grantRights = "grant them as the chart's roles do"
+const (
+	grantRights = "grant them as the chart's roles do"
+	askAgain    = time.Second
+)
 
 // right is one verb on one resource.
 type right struct {
 	authorizationv1.ResourceAttributes
-	// loss is what a roll lacks without it, and empty where no roll works.
-	loss string
 }
 
 func (r right) String() string {
@@ -52,17 +56,8 @@ func (all rights) on(namespace, name string) rights {
 	return lo.Map(all, func(r right, _ int) right { r.Namespace, r.Name = namespace, name; return r })
 }
 
-func (all rights) orLose(loss string) rights {
-	return lo.Map(all, func(r right, _ int) right { r.loss = loss; return r })
-}
-
 func (all rights) String() string {
-	const shown = 12
-	names := lo.Map(lo.Slice(all, 0, shown), func(r right, _ int) string { return r.String() })
-	if len(all) > shown {
-		names = append(names, "and more")
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lo.Map(all, func(r right, _ int) string { return r.String() }), ", ")
 }
 
 // neededToRead lists what a plan cannot do without.
@@ -70,7 +65,9 @@ func (d Doctor) neededToRead() rights {
 	s := d.Settings
 	all := slices.Concat(
 		may("list watch", "nodes", "pods", "namespaces", "persistentvolumeclaims", "persistentvolumes", "poddisruptionbudgets.policy",
-			"storageclasses.storage.k8s.io", "csinodes.storage.k8s.io", "volumeattachments.storage.k8s.io", "daemonsets.apps", "statefulsets.apps"),
+			"storageclasses.storage.k8s.io", "csinodes.storage.k8s.io", "volumeattachments.storage.k8s.io", "daemonsets.apps", "statefulsets.apps",
+			"replicasets.apps", "deployments.apps", "services",
+			"mutatingwebhookconfigurations.admissionregistration.k8s.io", "validatingwebhookconfigurations.admissionregistration.k8s.io"),
 		may("list watch", "configmaps").on(s.Namespace, ""),
 		may("get", "configmaps").on(s.Namespace, orders.Name),
 	)
@@ -88,21 +85,17 @@ func (d Doctor) needed(groups []cloud.Group) rights {
 		may("get patch", "nodes"),
 		may("create", "pods/eviction"),
 		may("create", "configmaps").on(s.Namespace, ""),
-		may("create patch", "events").orLose("Events"),
-		may("list watch", "replicasets.apps").orLose("knowing how many pods a Deployment wants"),
-		may("list watch", "deployments.apps").orLose("starting a successor before its pod is evicted"),
-		may("list watch", "services", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "validatingwebhookconfigurations.admissionregistration.k8s.io").
-			orLose("knowing which pods serve a load balancer or an admission webhook"),
-		may("get", "*.*/scale").orLose("knowing how many pods an operator wants"),
-		may("get update", "configmaps").on(s.Namespace, "zoneroller-history").orLose("the history"),
-		may("get update", "configmaps").on(s.Namespace, "zoneroller-settings").orLose("commands that follow the service's settings"),
+		may("create patch", "events"),
+		may("get", "daemonsets.apps", "*.*/scale"),
+		may("get update", "configmaps").on(s.Namespace, "zoneroller-history"),
+		may("get update", "configmaps").on(s.Namespace, "zoneroller-settings"),
 	)
 	if s.LeaderElect {
 		const leases = "leases.coordination.k8s.io"
 		all = slices.Concat(all, may("create", leases).on(s.Namespace, ""), may("get update", leases).on(s.Namespace, leader.LeaseName))
 	}
 	if s.StartFirst {
-		all = append(all, may("patch", "pods").orLose("starting a successor before its pod is evicted")...)
+		all = append(all, may("patch", "pods")...)
 	}
 	if len(s.NodePools) > 0 {
 		all = append(all, may("create patch delete", "nodeclaims.karpenter.sh")...)
@@ -115,12 +108,32 @@ func (d Doctor) needed(groups []cloud.Group) rights {
 	return all
 }
 
-// RequireRights fails if the caller lacks a right in the cluster without which no roll works.
+// RequireRights fails if the caller lacks any right in the cluster that a roll needs, and names them all.
 func (d Doctor) RequireRights(ctx context.Context, groups []cloud.Group) error {
-	if vital := d.checkRights(ctx, groups)[0]; vital.Outcome == Failed {
-		return errors.New(vital.Message + "; " + vital.Remedy)
+	if check := d.checkRights(ctx, groups); check.Outcome == Failed {
+		return errors.New(check.Message + "; " + check.Remedy)
 	}
 	return nil
+}
+
+// RequireAtStart is RequireRights for the service, which waits for a cluster that does not answer. A dry run needs only to read.
+// It returns nil if ctx ends first.
+func (d Doctor) RequireAtStart(ctx context.Context) error {
+	needed := lo.Ternary(d.Settings.DryRun, d.neededToRead(), d.needed(nil))
+	for {
+		missing, err := d.lacking(ctx, needed)
+		switch {
+		case len(missing) > 0:
+			return fmt.Errorf("the service may not %s; %s", missing, grantRights)
+		case err == nil || ctx.Err() != nil:
+			return nil
+		}
+		utilruntime.HandleErrorWithContext(ctx, err, "The cluster does not say which rights the service has")
+		select {
+		case <-ctx.Done():
+		case <-time.After(askAgain):
+		}
+	}
 }
 
 // RequireReads fails if the caller cannot list and watch the cluster, which an informer would retry for ever.
@@ -158,31 +171,32 @@ func (d Doctor) tryRead(ctx context.Context, r right) error {
 	return nil
 }
 
-func (d Doctor) checkRights(ctx context.Context, groups []cloud.Group) []Check {
-	type answer struct {
-		allowed bool
-		err     error
+// lacking returns those of the rights that the caller does not have.
+func (d Doctor) lacking(ctx context.Context, needed rights) (rights, error) {
+	allowed := make([]bool, len(needed))
+	asking, ctx := errgroup.WithContext(ctx)
+	asking.SetLimit(parallelCalls)
+	for i, r := range needed {
+		asking.Go(func() error {
+			review, err := d.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &r.ResourceAttributes},
+			}, metav1.CreateOptions{})
+			allowed[i] = err == nil && review.Status.Allowed
+			return err
+		})
 	}
-	needed := d.needed(groups)
-	answers := inParallel(needed, func(r right) answer {
-		review, err := d.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &r.ResourceAttributes},
-		}, metav1.CreateOptions{})
-		return answer{err == nil && review.Status.Allowed, err}
-	})
-	if unanswered, found := lo.Find(answers, func(a answer) bool { return a.err != nil }); found {
-		return []Check{aboutRights.failed("the cluster does not answer: %v", unanswered.err).fix("check the kubeconfig, its context and the network")}
+	if err := asking.Wait(); err != nil {
+		return nil, err
 	}
+	return lo.Filter(needed, func(_ right, i int) bool { return !allowed[i] }), nil
+}
 
-	missing := lo.GroupBy(lo.Filter(needed, func(_ right, i int) bool { return !answers[i].allowed }), func(r right) string { return r.loss })
-	checks := []Check{aboutRights.passed("the caller has every right that a roll needs")}
-	if vital := missing[""]; len(vital) > 0 {
-		checks[0] = aboutRights.failed("the caller may not %s", vital).fix(grantRights)
+func (d Doctor) checkRights(ctx context.Context, groups []cloud.Group) Check {
+	switch missing, err := d.lacking(ctx, d.needed(groups)); {
+	case err != nil:
+		return aboutRights.failed("the cluster does not answer: %v", err).fix("check the kubeconfig, its context and the network")
+	case len(missing) > 0:
+		return aboutRights.failed("the caller may not %s", missing).fix(grantRights)
 	}
-	for _, loss := range lo.Uniq(lo.Map(needed, func(r right, _ int) string { return r.loss })) {
-		if lacking := missing[loss]; loss != "" && len(lacking) > 0 {
-			checks = append(checks, aboutRights.passed("the caller may not %s, so a roll goes without %s", lacking, loss).fix(grantRights))
-		}
-	}
-	return checks
+	return aboutRights.passed("the caller has every right that a roll needs")
 }

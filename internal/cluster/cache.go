@@ -20,10 +20,10 @@ type Cache struct {
 	pods                                                     *podTable
 	nodes, namespaces, claims, volumes, classes              cache.Store
 	csiNodes, attachments, budgets, daemonSets, statefulSets cache.Store
-	replicaSets                                              *optional[ownerKey, replicaSet]
-	deployments                                              *optional[ownerKey, deployment]
-	services                                                 *optional[types.NamespacedName, Service]
-	mutators, validators                                     *optional[struct{}, admitters]
+	replicaSets                                              *table[ownerKey, replicaSet]
+	deployments                                              *table[ownerKey, deployment]
+	services                                                 *table[types.NamespacedName, Service]
+	mutators, validators                                     *table[struct{}, admitters]
 	scales                                                   *scales
 
 	mu sync.Mutex
@@ -34,7 +34,7 @@ type Cache struct {
 }
 
 // Watch returns once the cache is filled, and keeps it current until ctx ends. It calls changed on every event.
-// It does without the kinds that it may not read, if a roll can, and State.Denied then names them.
+// It keeps asking for a kind that it may not read, so check the rights first.
 func Watch(ctx context.Context, client kubernetes.Interface, changed func()) (*Cache, error) {
 	var synced []cache.DoneChecker
 	handle := func(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) cache.Store {
@@ -58,19 +58,21 @@ func Watch(ctx context.Context, client kubernetes.Interface, changed func()) (*C
 		budgets:      follow(newInformer(client, client.PolicyV1().PodDisruptionBudgets(""), trimBudget)),
 		daemonSets:   follow(newInformer(client, apps.DaemonSets(""), trimDaemonSet)),
 		statefulSets: follow(newInformer(client, apps.StatefulSets(""), newStatefulSet)),
-		replicaSets:  watchOptional(ctx, client, "replicasets.apps", apps.ReplicaSets(""), replicaSetRow, changed),
-		deployments:  watchOptional(ctx, client, "deployments.apps", apps.Deployments(""), deploymentRow, changed),
-		services:     watchOptional(ctx, client, "services", core.Services(""), serviceRow, changed),
-		mutators: watchOptional(ctx, client, "mutatingwebhookconfigurations.admissionregistration.k8s.io",
-			admission.MutatingWebhookConfigurations(), mutatorRow, changed),
-		validators: watchOptional(ctx, client, "validatingwebhookconfigurations.admissionregistration.k8s.io",
-			admission.ValidatingWebhookConfigurations(), validatorRow, changed),
-		scales:  newScales(client, changed),
-		written: map[string]*corev1.Node{},
+		replicaSets:  newTable[ownerKey, replicaSet](changed),
+		deployments:  newTable[ownerKey, deployment](changed),
+		services:     newTable[types.NamespacedName, Service](changed),
+		mutators:     newTable[struct{}, admitters](changed),
+		validators:   newTable[struct{}, admitters](changed),
+		scales:       newScales(client, changed),
+		written:      map[string]*corev1.Node{},
 	}
 	handle(newInformer(client, core.Pods(""), newTrimmer().trim), c.pods)
-	if !cache.WaitFor(ctx, "", synced...) || !c.replicaSets.await(ctx) || !c.deployments.await(ctx) || !c.services.await(ctx) ||
-		!c.mutators.await(ctx) || !c.validators.await(ctx) {
+	handle(newInformer(client, apps.ReplicaSets(""), replicaSetRow), c.replicaSets)
+	handle(newInformer(client, apps.Deployments(""), deploymentRow), c.deployments)
+	handle(newInformer(client, core.Services(""), serviceRow), c.services)
+	handle(newInformer(client, admission.MutatingWebhookConfigurations(), mutatorRow), c.mutators)
+	handle(newInformer(client, admission.ValidatingWebhookConfigurations(), validatorRow), c.validators)
+	if !cache.WaitFor(ctx, "", synced...) {
 		return nil, fmt.Errorf("read the cluster: %w", context.Cause(ctx))
 	}
 	return c, nil
@@ -107,11 +109,10 @@ func (c *Cache) State() *State {
 	})
 	s.addBudgets(list[*budget](c.budgets))
 	s.addStatefulSets(list[*statefulSet](c.statefulSets))
-	s.scales, s.Denied = c.scales.snapshot()
-	s.replicaSets, s.deployments = c.replicaSets.snapshot(&s.Denied), c.deployments.snapshot(&s.Denied)
-	s.services = c.services.snapshot(&s.Denied)
-	s.webhooks = slices.Concat(c.mutators.snapshot(&s.Denied)[struct{}{}], c.validators.snapshot(&s.Denied)[struct{}{}])
-	slices.Sort(s.Denied)
+	s.scales = c.scales.snapshot()
+	s.replicaSets, s.deployments = c.replicaSets.snapshot(), c.deployments.snapshot()
+	s.services = c.services.snapshot()
+	s.webhooks = slices.Concat(c.mutators.snapshot()[struct{}{}], c.validators.snapshot()[struct{}{}])
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.seen = c.seen.note(s)

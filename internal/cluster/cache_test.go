@@ -1,11 +1,9 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -40,10 +37,6 @@ func (s *server) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (s *server) answer(path string, a answer) { s.answers.Store(path, a) }
-
-func forbidden(r *http.Request) (*http.Response, error) {
-	return apiserver.Refuse(r, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("by the test"))), nil
-}
 
 func says(body string) answer {
 	return func(*http.Request) (*http.Response, error) {
@@ -71,11 +64,11 @@ func (s *server) replicaSet(hash string, replicas int32) *appsv1.ReplicaSet {
 
 var web = Controller{"apps/v1", "Deployment", "web"}
 
-func expectSize(t *testing.T, state *State, c Controller, want string, denied ...string) {
+func expectSize(t *testing.T, state *State, c Controller, want string) {
 	t.Helper()
 	size, known := state.SizeOf("apps", c)
-	if got := fmt.Sprintf("{%d %s} %t", size.Replicas, size.Failure, known); got != want || !slices.Equal(state.Denied, denied) {
-		t.Errorf("%s has the size %s without the rights %q, want %s without %q", c.Name, got, state.Denied, want, denied)
+	if got := fmt.Sprintf("{%d %s} %t", size.Replicas, size.Failure, known); got != want {
+		t.Errorf("%s has the size %s, want %s", c.Name, got, want)
 	}
 }
 
@@ -101,23 +94,6 @@ func TestSizeFollowsReplicaSets(t *testing.T) {
 	})
 }
 
-func TestReplicaSetsAreOptional(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const path = "/apis/apps/v1/replicasets"
-		s, began := newServer(), time.Now()
-		s.replicaSet("a", 2)
-		s.answer(path, forbidden)
-		c := s.watch(t)
-		if waited := time.Since(began); waited > time.Second {
-			t.Errorf("Watch waited for %s", waited)
-		}
-		expectSize(t, c.State(), web, "{0 } false", "list and watch replicasets.apps")
-		s.answers.Delete(path)
-		time.Sleep(2 * time.Minute)
-		expectSize(t, c.State(), web, "{2 } true")
-	})
-}
-
 func TestReadScale(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const scale = "/apis/db.example/v1/namespaces/apps/clusters/main/scale"
@@ -135,11 +111,7 @@ func TestReadScale(t *testing.T) {
 		} {
 			expectSize(t, read(controller), controller, want)
 		}
-		s.answer(scale, forbidden)
-		expectSize(t, read(db), db, "{0 } false", "get clusters.db.example/scale")
-
 		s.answer(scale, says(`{"kind": "Scale", "apiVersion": "autoscaling/v1", "spec": {"replicas": 3}}`))
-		time.Sleep(scaleLife)
 		expectSize(t, read(db), db, "{3 } true")
 
 		s.answer(scale, func(r *http.Request) (*http.Response, error) {

@@ -51,7 +51,7 @@ func controllerOf(pod *corev1.Pod) Controller {
 }
 
 // ownerOfReplicaSet goes by the name and the pods' labels, so that a pod and its ReplicaSet always give the same answer,
-// even without the right to read ReplicaSets. One whose owner leaves no such trace stands for itself.
+// whichever is seen first. One whose owner leaves no such trace stands for itself.
 func ownerOfReplicaSet(name string, podLabels map[string]string) Controller {
 	if hash := podLabels[rolloutHashLabel]; hash != "" {
 		return Controller{"argoproj.io/v1alpha1", "Rollout", strings.TrimSuffix(name, "-"+hash)}
@@ -125,7 +125,7 @@ func shorten(text string, limit int) string {
 }
 
 // SizeOf returns what a controller wants. One that is deleted, or being deleted, wants 0. The size is unknown
-// for a Deployment when ReplicaSets may not be read, and for a custom kind unless Cache.ReadScale has just read it.
+// for a custom kind, unless Cache.ReadScale has just read it.
 func (s *State) SizeOf(namespace string, c Controller) (size Size, known bool) {
 	switch {
 	case c.usesReplicaSets():
@@ -133,7 +133,7 @@ func (s *State) SizeOf(namespace string, c Controller) (size Size, known bool) {
 			size.Replicas += set.value.Replicas
 			size.Failure, size.MinReady = cmp.Or(size.Failure, set.value.Failure), max(size.MinReady, set.value.MinReady)
 		}
-		return size, s.replicaSets != nil
+		return size, true
 	case c.is(appsV1, "StatefulSet"):
 		if set := s.statefulSets[types.NamespacedName{Namespace: namespace, Name: c.Name}]; set != nil {
 			size.Replicas, size.MinReady = replicas(&set.ObjectMeta, set.Spec.Replicas), time.Duration(set.Spec.MinReadySeconds)*time.Second

@@ -86,7 +86,7 @@ func deploymentRow(d *appsv1.Deployment) *row[ownerKey, deployment] {
 	return newRow(&d.ObjectMeta, ownerKey{d.Namespace, "Deployment", d.Name}, deployment{d.UID, surges})
 }
 
-// replicaSetOf returns nil when the pod's ReplicaSet is gone, wants no pod, or cannot be read.
+// replicaSetOf returns nil when the pod's ReplicaSet is gone, or wants no pod.
 func (s *State) replicaSetOf(pod *Pod) *replicaSet {
 	if !pod.Controller.usesReplicaSets() {
 		return nil
@@ -103,8 +103,8 @@ func (s *State) replicaSetOf(pod *Pod) *replicaSet {
 	return nil
 }
 
-// Unwanted reports whether it is known that no ReplicaSet would take the pod back.
-func (s *State) Unwanted(pod *Pod) bool { return s.replicaSets != nil && s.replicaSetOf(pod) == nil }
+// Unwanted reports whether no ReplicaSet would take the pod back.
+func (s *State) Unwanted(pod *Pod) bool { return s.replicaSetOf(pod) == nil }
 
 // BarsSecondPod says why the pod's successor cannot start while the pod runs. It completes "because ...", or is empty.
 func (s *State) BarsSecondPod(pod *Pod) string {
@@ -118,8 +118,6 @@ func (s *State) BarsSecondPod(pod *Pod) string {
 		return "it is a member of a quorum"
 	case pod.Pinned:
 		return "it is pinned to its node"
-	case s.deployments == nil || s.replicaSets == nil:
-		return "the roller may not list and watch Deployments and ReplicaSets"
 	case len(deployment) == 0 || s.replicaSetOf(pod) == nil:
 		return "its Deployment no longer wants it"
 	case !deployment[0].value.surges:

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 )
 
 // pageSize is kubectl's.
@@ -51,23 +52,21 @@ func newInformer[L, O runtime.Object, R metav1.ObjectMetaAccessor](
 func listReduced[L, O runtime.Object, R metav1.ObjectMetaAccessor](
 	ctx context.Context, api listWatcher[L], reduce func(O) R,
 ) (runtime.Object, error) {
-	all := &internalversion.List{}
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := api.List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
-		// Neither fails for a typed list. Each item is copied, so that what is kept of it does not keep the page.
-		position, _ := meta.ListAccessor(page)
-		items, _ := meta.ExtractListWithAlloc(page)
-		for _, item := range items {
-			all.Items = append(all.Items, listed{reduce(item.(O))})
-		}
-		all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
-		if options.Continue == "" {
-			return all, nil
-		}
-	}
+		position, _ := meta.ListAccessor(page) // It does not fail for a typed list.
+		reduced := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+		// Each item is copied, so that what is kept of it does not keep the page.
+		return reduced, meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			reduced.Items = append(reduced.Items, listed{reduce(item.(O))})
+			return nil
+		})
+	}}
+	all, _, err := pages.List(ctx, metav1.ListOptions{})
+	return all, err
 }
 
 // listed lets a reduced object be the item of a list.

@@ -8,11 +8,13 @@ import (
 	"sync"
 	"time"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/scale"
 )
 
 const (
@@ -30,9 +32,7 @@ type scales struct {
 
 	mu       sync.Mutex
 	readings map[family]reading
-	// denied holds the rights that were missing when last needed.
-	denied map[string]bool
-	failed time.Time
+	failed   time.Time
 }
 
 type reading struct {
@@ -42,7 +42,7 @@ type reading struct {
 }
 
 func newScales(client kubernetes.Interface, changed func()) *scales {
-	return &scales{client: client, changed: changed, readings: map[family]reading{}, denied: map[string]bool{}}
+	return &scales{client: client, changed: changed, readings: map[family]reading{}}
 }
 
 // ReadScale lets the States of the next minute know the size of a controller of a custom kind, if that has a scale
@@ -55,8 +55,8 @@ func (c *Cache) ReadScale(ctx context.Context, namespace string, controller Cont
 	}
 	ctx, cancel := context.WithTimeout(ctx, scaleTimeout)
 	defer cancel()
-	r, right, err := c.scales.read(ctx, f)
-	c.scales.record(f, r, right, err)
+	r, err := c.scales.read(ctx, f)
+	c.scales.record(f, r, err)
 }
 
 func (s *scales) due(f family) bool {
@@ -64,36 +64,36 @@ func (s *scales) due(f family) bool {
 	defer s.mu.Unlock()
 	last, rest := s.readings[f], scaleRest
 	if !last.known {
-		// Subresources and rights seldom change.
+		// Subresources seldom change.
 		rest = scaleLife
 	}
 	return time.Since(last.at) >= rest && time.Since(s.failed) >= scaleRest
 }
 
-// read asks discovery first. Otherwise a kind without the subresource would look like a deleted controller, or a missing right.
-func (s *scales) read(ctx context.Context, f family) (r reading, right string, err error) {
-	root := "/apis/" + f.controller.APIVersion
-	if f.controller.APIVersion == "v1" {
-		root = "/api/v1"
-	}
-	api := s.client.AutoscalingV1().RESTClient()
-	var served metav1.APIResourceList
-	if err := api.Get().AbsPath(root).Do(ctx).Into(&served); err != nil {
-		return reading{}, "", err
+// read asks discovery first. Otherwise a kind without the subresource would look like a deleted controller.
+func (s *scales) read(ctx context.Context, f family) (reading, error) {
+	served, err := s.client.Discovery().ServerResourcesForGroupVersionWithContext(ctx, f.controller.APIVersion)
+	if err != nil {
+		return reading{}, err
 	}
 	resource, ok := scalable(served.APIResources, f.controller.Kind)
 	if !ok {
-		return reading{}, "", nil
+		return reading{}, nil
 	}
-	group := schema.FromAPIVersionAndKind(f.controller.APIVersion, f.controller.Kind).Group
-	right = "get " + schema.GroupResource{Group: group, Resource: resource.Name}.String() + "/scale"
-	var scale autoscalingv1.Scale
-	err = api.Get().AbsPath(root).NamespaceIfScoped(f.namespace, resource.Namespaced).
-		Resource(resource.Name).Name(f.controller.Name).SubResource("scale").Do(ctx).Into(&scale)
+	at := schema.FromAPIVersionAndKind(f.controller.APIVersion, f.controller.Kind).GroupVersion().WithResource(resource.Name)
+	found, err := scale.New(s.client.AutoscalingV1().RESTClient(), servedAt(at), dynamic.LegacyAPIPathResolverFunc, nil).
+		Scales(lo.Ternary(resource.Namespaced, f.namespace, "")).Get(ctx, at.GroupResource(), f.controller.Name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return reading{}, right, err
+		return reading{}, err
 	}
-	return reading{size: Size{Replicas: int(scale.Spec.Replicas)}, known: true}, right, nil
+	return reading{size: Size{Replicas: int(lo.FromPtr(found).Spec.Replicas)}, known: true}, nil
+}
+
+// servedAt keeps the scale client to the version that the pod's owner reference names.
+type servedAt schema.GroupVersionResource
+
+func (at servedAt) ResourceFor(schema.GroupVersionResource) (schema.GroupVersionResource, error) {
+	return schema.GroupVersionResource(at), nil
 }
 
 func scalable(served []metav1.APIResource, kind string) (metav1.APIResource, bool) {
@@ -105,15 +105,10 @@ func scalable(served []metav1.APIResource, kind string) (metav1.APIResource, boo
 	return metav1.APIResource{}, false
 }
 
-func (s *scales) record(f family, r reading, right string, err error) {
+func (s *scales) record(f family, r reading, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case err == nil:
-		delete(s.denied, right)
-	case apierrors.IsForbidden(err) && right != "":
-		s.denied[right] = true
-	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+	if err != nil && !apierrors.IsNotFound(err) {
 		s.failed = time.Now()
 		return
 	}
@@ -125,15 +120,15 @@ func (s *scales) record(f family, r reading, right string, err error) {
 	}
 }
 
-func (s *scales) snapshot() (sizes map[family]Size, denied []string) {
+func (s *scales) snapshot() map[family]Size {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.readings, func(_ family, r reading) bool { return time.Since(r.at) >= scaleLife })
-	sizes = map[family]Size{}
+	sizes := map[family]Size{}
 	for f, r := range s.readings {
 		if r.known {
 			sizes[f] = r.size
 		}
 	}
-	return sizes, slices.Collect(maps.Keys(s.denied))
+	return sizes
 }

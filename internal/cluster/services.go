@@ -34,11 +34,10 @@ func serviceRow(s *corev1.Service) *row[types.NamespacedName, Service] {
 	return newRow(&s.ObjectMeta, key, Service{s.Namespace, s.Name, s.Spec.Selector})
 }
 
-// KnowsServices is false when Services may not be read.
-func (s *State) KnowsServices() bool { return s.services != nil }
+// KnowsServices is always true.
+func (s *State) KnowsServices() bool { return true }
 
 // LocalServices returns, by name, the Services with externalTrafficPolicy Local that select the pod.
-// There are none when Services may not be read.
 func (s *State) LocalServices(pod *Pod) (found []*Service) {
 	for _, service := range s.services[localIn(pod.Namespace)] {
 		if service.value.Selects(pod) {

@@ -28,11 +28,10 @@ type Objects struct {
 	Budgets      []*policyv1.PodDisruptionBudget
 	DaemonSets   []*appsv1.DaemonSet
 	StatefulSets []*appsv1.StatefulSet
-	// Each of these is nil, not empty, when its kind may not be read.
-	ReplicaSets []*appsv1.ReplicaSet
-	Deployments []*appsv1.Deployment
-	Services    []*corev1.Service
-	Mutators    []*admissionv1.MutatingWebhookConfiguration
+	ReplicaSets  []*appsv1.ReplicaSet
+	Deployments  []*appsv1.Deployment
+	Services     []*corev1.Service
+	Mutators     []*admissionv1.MutatingWebhookConfiguration
 }
 
 // State is the cluster at one moment. Nothing in it may be changed.
@@ -54,7 +53,7 @@ type State struct {
 	StatefulSets map[types.NamespacedName]*appsv1.StatefulSet
 	// Budgets are by namespace.
 	Budgets map[string][]*policyv1.PodDisruptionBudget
-	// Denied names, sorted, the rights that the roller does without, such as "list and watch replicasets.apps".
+	// Denied is always empty.
 	Denied []string
 
 	budgets      map[string]*budgetIndex

@@ -116,8 +116,8 @@ func TestReleasedPodKeepsItsDeployment(t *testing.T) {
 	if len(state.Released) != 1 || state.Released[0] != pod || pod.Controller != web || state.Unwanted(pod) {
 		t.Errorf("released: %v, of %v", state.Released, pod.Controller)
 	}
-	if !NewState(Objects{ReplicaSets: []*appsv1.ReplicaSet{}}).Unwanted(pod) || NewState(Objects{}).Unwanted(pod) {
-		t.Error("a pod is unwanted exactly when its ReplicaSet is known to be gone")
+	if !NewState(Objects{}).Unwanted(pod) {
+		t.Error("a pod whose ReplicaSet is gone is still wanted")
 	}
 }
 

@@ -36,7 +36,7 @@ func (r *row[K, V]) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: r.namespace, Name: r.name, ResourceVersion: r.version}
 }
 
-// rows are sorted by name under each key. A key stays within one namespace. Nil means that the kind could not be read.
+// rows are sorted by name under each key. A key stays within one namespace.
 type rows[K comparable, V any] map[K][]*row[K, V]
 
 // table files rows as their events arrive. A snapshot costs nothing, and the first change after it copies the keys.
@@ -55,11 +55,8 @@ func newTable[K comparable, V any](changed func()) *table[K, V] {
 	return &table[K, V]{changed: changed, rows: rows[K, V]{}, filed: map[types.NamespacedName]*row[K, V]{}}
 }
 
-// rowsOf files objects that are at hand. No list at all stands for a kind that could not be read.
+// rowsOf files objects that are at hand.
 func rowsOf[T any, K comparable, V any](objects []T, reduce func(T) *row[K, V]) rows[K, V] {
-	if objects == nil {
-		return nil
-	}
 	t := newTable[K, V](func() {})
 	for _, object := range objects {
 		t.OnAdd(reduce(object), true)

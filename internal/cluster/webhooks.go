@@ -42,7 +42,6 @@ func admitter(service *admissionv1.ServiceReference, rules []admissionv1.RuleWit
 }
 
 // AdmitsPods reports whether the pod is behind the Service of a webhook that is asked about new pods.
-// It is false when Services or webhook configurations may not be read.
 func (s *State) AdmitsPods(pod *Pod) bool {
 	for _, configuration := range s.webhooks {
 		for _, name := range configuration.value {

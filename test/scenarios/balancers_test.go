@@ -167,9 +167,5 @@ var (
 		w.DaemonSet("ingress")
 		behindLocalBalancer(w)
 	}))
-	_ = add("unread-services-keep-the-targets", embeddedOnly, staysUntilCordoned(func(w *world.World) {
-		w.Deny("list", "services")
-		w.Deny("watch", "services")
-	}))
 	_ = add("max-draining-keeps-the-targets", embeddedOnly, staysUntilCordoned(func(w *world.World) { w.Env["ROLLER_MAX_DRAINING"] = "4" }))
 )

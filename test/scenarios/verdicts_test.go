@@ -173,8 +173,9 @@ var _ = add("loosening-is-only-for-the-services-groups", embeddedOnly, func(w *w
 var _ = add("plan-without-a-right-fails-at-once", embeddedOnly, func(w *world.World) {
 	twoNodes(w, "general")
 	w.Deny("list", "csinodes")
+	w.Deny("watch", "replicasets")
 	result := exits(w, 1, "plan")
-	expectWords(w, result.Stderr, "list csinodes", "rbac.planners")
+	expectWords(w, result.Stderr, "list csinodes", "watch replicasets", "rbac.planners")
 	w.Expect(strings.Count(result.Stderr, "\n") == 1, "one line says it")
 })
 
