@@ -33,6 +33,8 @@ type lineage struct {
 	since time.Time
 	// fell is when the successor was first seen running without being Ready.
 	fell time.Time
+	// outlasted is set if it fell only after the roll had ended, and after the time for which a success has to hold.
+	outlasted bool
 	// from names the node of each eviction since the cluster's owners last gave a new cause for one.
 	from []string
 }
@@ -77,7 +79,7 @@ func (w *World) follow(pod *core.Pod, ready int) {
 	if kube.Ready(pod) {
 		l.served, l.since = true, time.Now()
 	}
-	l.robbed, l.fell = w.excused(), time.Time{}
+	l.robbed, l.fell, l.outlasted = w.excused(), time.Time{}, false
 	l.evicted, l.at, l.successor, l.back, l.from = pod, time.Now(), nil, false, append(l.from, pod.Spec.NodeName)
 	switch here := lo.Count(l.from, pod.Spec.NodeName); {
 	case here > mostFromOneNode:
@@ -220,8 +222,11 @@ func Names(message string, names ...string) bool {
 }
 
 // judgeHarm ends every scenario. One that stops in mid-move gets the time to recover, or to halt.
+// Harm that began once its roll was over has no roll to halt.
 func (w *World) judgeHarm() {
-	hidden := func() []*lineage { return slices.DeleteFunc(w.harmed(), w.admitted) }
+	hidden := func() []*lineage {
+		return slices.DeleteFunc(w.harmed(), func(l *lineage) bool { return l.outlasted || w.admitted(l) })
+	}
 	if w.Until(w.Limits.Wait, func() bool { return len(hidden()) == 0 }) {
 		return
 	}

@@ -37,11 +37,15 @@ func (w *World) watchAftermath() {
 		}
 		l.fell = cmp.Or(l.fell, kube.Condition(p, core.PodReady).LastTransitionTime.Time)
 		i, fell := w.AWS.Instance(p.Spec.NodeName), l.fell
-		if i == nil || i.Outdated() {
+		if i == nil {
 			continue
 		}
-		at, found := w.succeeded["asg/"+i.Group.Name]
-		if found && at.After(l.at) && !fell.After(at.Add(w.Limits.Aftermath)) && w.knowable(fell, at) {
+		at := w.succeeded["asg/"+i.Group.Name]
+		switch {
+		case !at.After(l.at):
+		case fell.After(at.Add(w.Limits.Aftermath)) || !w.knowable(fell, at):
+			l.outlasted = true
+		case !i.Outdated():
 			w.Fault("the roll of %s was reported as a success, and the moved pod %s is not Ready", i.Group.Name, p.Name)
 		}
 	}

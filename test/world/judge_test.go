@@ -164,3 +164,24 @@ func TestKillLetsNoLaterWriteThrough(t *testing.T) {
 		s.Expect(len(s.Cordoned()) == 1 && s.AWS.Launched == 0 && s.Writes == 1, "only the first write takes effect")
 	}).Check(t)
 }
+
+// A moved pod fails for good a minute after its start, and the roll is reported as a success before or after that.
+func TestHarmCountsUntilTheRollEnds(t *testing.T) {
+	for _, c := range []struct {
+		ends, aftermath time.Duration
+		blamed          bool
+	}{{ends: 30 * time.Second}, {ends: 90 * time.Second, blamed: true}, {ends: 30 * time.Second, aftermath: time.Minute, blamed: true}} {
+		outcome := play(t, func(s *standIn) {
+			s.Limits.Aftermath, s.Limits.Silence = c.aftermath, time.Hour
+			g := database(s)
+			s.Fails("db", world.Failure{Up: time.Minute}, g.Runs(g.Release()))
+			s.do(evict(surge(s, 0)))
+			s.Sleep(c.ends)
+			s.loop(func(c clients) { _, _ = fmt.Fprintln(c.Stderr, `{"event":"RollFinished","group":"asg/general"}`) })
+			s.Sleep(2 * time.Minute)
+		})
+		if blamed := len(outcome.Faults) > 0; blamed != c.blamed {
+			t.Errorf("%+v: the faults are %q", c, outcome.Faults)
+		}
+	}
+}
