@@ -31,7 +31,7 @@ var excuses = map[pardon]string{
 	lostNode:      "someone took a node away and stranded a pod, which the roller names and had no node for; the only pardon outside the limit",
 	lostRoom:      "someone took a node away, and a pod waits for room, which the roller leaves to an autoscaler",
 	takenByOthers: "the group ends larger, and says so, because pods that the roller did not move took a new node and fit on no other",
-	overwritten:   "desired capacity has no compare-and-set, so the roller's raise overwrote a write, or wrote the same, and no read could show it",
+	overwritten:   "desired capacity has no compare-and-set, so the roller's raise overwrote a write that no read could show",
 }
 
 // readEvery is how often the roller reads a group that is rolling.
@@ -51,8 +51,10 @@ type doubts struct {
 	slack int
 	// returned counts the removed instances that the roller had borrowed at some time, and perhaps still had.
 	returned int
-	// buried holds by how much each write that no read could show may leave the group off what its owners want.
+	// buried holds by how much each write that a raise of the roller's overwrote may leave the group off what its owners want.
 	buried []int
+	// raised is when the roller last wrote desired capacity.
+	raised time.Time
 	// decrements are when the roller lowered desired capacity.
 	decrements []time.Time
 	// strangers is set once the group has launched an instance that the roller did not ask for.
@@ -105,18 +107,6 @@ func (r *roll) noteChange(g *group, c change) {
 	if c.delta != 0 && !c.reset {
 		g.slack += g.borrowed() + lo.CountBy(g.decrements, r.unbooked)
 	}
-	// Writes that cancel out between two reads leave what the roller's raise wrote, and look like none.
-	net, rises := c.delta, max(c.delta, 0)
-	for _, earlier := range slices.Backward(g.changes) {
-		if net == 0 || !r.unbooked(earlier.at) {
-			break
-		}
-		net, rises = net+earlier.delta, rises+max(earlier.delta, 0)
-	}
-	// So does one that is what a raise without an answer asked for.
-	if net == 0 || c.delta > 0 && g.raises() && r.unbooked(r.hinderedUntil) {
-		g.buried = append(g.buried, -rises)
-	}
 	g.changes, g.strangers = append(g.changes, c), g.strangers || c.delta > 0
 }
 
@@ -167,8 +157,9 @@ func (r *roll) noteRollersWrite(g *group, q world.Request) {
 	case decrement:
 		g.decrements = append(g.decrements, time.Now())
 	case named && q.Action == "SetDesiredCapacity":
-		resets, others := g.sum(r.hidden)
-		g.buried = append(g.buried, -resets, -others)
+		// A raise overwrites only what was written since the one before.
+		resets, others := g.sum(func(at time.Time) bool { return r.hidden(at) && !at.Before(g.raised) })
+		g.buried, g.raised = append(g.buried, -resets, -others), time.Now()
 		return
 	case !named || q.Action != "LaunchInstances":
 		return
@@ -258,7 +249,7 @@ func (r *roll) lossOf(app string) pardon {
 	return lostNode
 }
 
-// overwrote reports whether writes that no read could show cover a difference in desired capacity.
+// overwrote reports whether the writes that the roller's raises overwrote cover a difference in desired capacity.
 func (g *group) overwrote(off int) bool {
 	covered := lo.Sum(lo.Filter(g.buried, func(by, _ int) bool { return by*off > 0 }))
 	return covered*off >= off*off
