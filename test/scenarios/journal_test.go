@@ -1,11 +1,13 @@
 package scenarios
 
 import (
-	"regexp"
+	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
 
+	"zoneroller/test/account"
 	"zoneroller/test/kube"
 	"zoneroller/test/world"
 )
@@ -81,18 +83,16 @@ var _ = add("group-deleted-in-mid-roll", embeddedOnly, func(w *world.World) {
 	w.Group("general", abc...)
 	w.Begin()
 	w.Await("the doomed group is draining", func() bool { return len(doomed.Current()) > 0 && len(w.Cordoned()) > 0 })
+	held := lo.Map(doomed.Instances, func(i *account.Instance, _ int) string { return i.ID })
 	doomed.Delete()
 	w.Want("web", 0)
 	w.Says("GroupMissing", "doomed")
 	w.Finish()
 	for _, journal := range w.Journals() {
-		w.Expect(!holdsWork(journal), "%s holds no step, loan or guard: %s", journal.Name, journal.Data["journal"])
+		text := journal.Data["journal"]
+		w.Expect(!strings.Contains(text, `"steps":`) && !world.Names(text, held...), "%s holds no step, loan or guard: %s", journal.Name, text)
 	}
 })
-
-func holdsWork(journal *core.ConfigMap) bool {
-	return regexp.MustCompile(`"(steps|loans|extras|protected)":`).MatchString(journal.Data["journal"])
-}
 
 // dropped restarts the roller in mid-roll, with settings that name only another group.
 func dropped(w *world.World, meanwhile func(*world.World)) {
