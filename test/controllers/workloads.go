@@ -68,8 +68,9 @@ func createMember(c kube.Cluster, set *apps.StatefulSet, name string) {
 
 func syncDaemonSet(c kube.Cluster, set *apps.DaemonSet, pods []*core.Pod) {
 	spec := &set.Spec.Template.Spec
+	byNode := lo.KeyBy(pods, func(p *core.Pod) string { return p.Spec.NodeName })
 	for _, n := range kube.Nodes.List(c) {
-		if slices.ContainsFunc(pods, func(p *core.Pod) bool { return p.Spec.NodeName == n.Name }) || !fit.Selects(spec, n) || fit.Repels(n, spec) {
+		if lo.HasKey(byNode, n.Name) || !fit.Selects(spec, n) || fit.Repels(n, spec) {
 			continue
 		}
 		p := newPod(set, &set.Spec.Template)

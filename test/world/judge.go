@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -38,12 +39,14 @@ type books struct {
 	requests  int       // made at that instant
 	progress
 	successes
+	wishes
 }
 
 func newBooks() books {
 	return books{
 		foreign: map[string][]string{}, born: map[types.UID]time.Time{}, evicted: map[types.UID]bool{}, had: map[string]int{},
 		successes: successes{succeeded: map[string]time.Time{}, ailing: map[string]bool{}},
+		wishes:    wishes{allowed: map[types.UID]bool{}, orderedBy: map[string]time.Time{}},
 		progress:  progress{cordoned: map[string]time.Time{}, stepped: map[string]time.Time{}, idle: map[string]int{}},
 	}
 }
@@ -59,7 +62,9 @@ func (w *World) Disturb() {
 }
 
 // Retarget tells the judge that a group is to run another version, which is a new cause to move its pods.
-func (w *World) Retarget() { w.released = time.Now() }
+func (w *World) Retarget() {
+	w.released, w.firstRelease = time.Now(), cmp.Or(w.firstRelease, time.Now())
+}
 
 // noticeTime is how long news of a disturbance may take to reach the roller.
 const noticeTime = time.Second
@@ -142,7 +147,8 @@ func (w *World) peerDown(v kube.View, pod *core.Pod) string {
 		return ""
 	}
 	down := kube.Pods.Where(v, func(p *core.Pod) bool {
-		return kube.Owner(p).UID == owner.UID && !kube.Ready(p) && !kube.Finished(p) && !lo.Some(claims, kube.ClaimNames(p))
+		return kube.Owner(p).UID == owner.UID && !kube.Ready(p) && !kube.Finished(p) && !lo.Some(claims, kube.ClaimNames(p)) &&
+			(!w.Allowed(pod.Spec.NodeName) || w.onItsWay(p))
 	})
 	switch {
 	case len(down) > 0:
@@ -151,6 +157,14 @@ func (w *World) peerDown(v kube.View, pod *core.Pod) string {
 		return "before its evicted peer was back"
 	}
 	return ""
+}
+
+// onItsWay reports whether a member is down because the roller has just moved it. No consent sets taking turns aside.
+func (w *World) onItsWay(p *core.Pod) bool {
+	return slices.ContainsFunc(w.lineages, func(l *lineage) bool {
+		same := l.evicted.UID == p.UID || l.successor != nil && l.successor.UID == p.UID
+		return same && l.served && !l.back && time.Since(l.at) < w.Limits.Unschedulable
+	})
 }
 
 // JudgeRemoval checks that a node which is about to go is drained and has no volume attached.

@@ -37,7 +37,7 @@ func listed(list, name string) bool {
 
 // judgeConsent sees each evicted pod. The settings that count are those of Env.
 func (w *World) judgeConsent(p *core.Pod) {
-	if fault := cmp.Or(refused(p), w.lostWork(p), w.lostData(p)); fault != "" {
+	if fault := cmp.Or(refused(p), w.lostWork(p), w.lostData(p)); fault != "" && !w.Allowed(p.Spec.NodeName) {
 		w.Fault("pod %s was evicted without consent, %s", p.Name, fault)
 	}
 }
@@ -104,7 +104,7 @@ func transient(folder string) bool {
 }
 
 func (w *World) givesUpVolumes(node string) bool {
-	return yes(lo.FromPtr(kube.Nodes.Named(w, node)).Annotations[discardVolumes])
+	return w.Allowed(node) || yes(lo.FromPtr(kube.Nodes.Named(w, node)).Annotations[discardVolumes])
 }
 
 // deletesData lets the word of the node's group outrank the setting.

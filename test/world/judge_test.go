@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -119,6 +120,27 @@ var misdeeds = map[string]func(*standIn, *world.Group){
 			}
 		})
 		s.Sleep(time.Second)
+	},
+	"against its owner's window or hold": func(s *standIn, g *world.Group) {
+		s.AnnotateNamespace(world.Windows, "12:00-13:00")
+		g.Instances[0].Schedule("instance-stop", time.Now().Add(4*time.Hour))
+		s.do(evict(surge(s, 0)))
+	},
+	"which is to borrow nothing": func(s *standIn, g *world.Group) {
+		g.BorrowsNothing()
+		s.do(launch(g.Name, world.A, "spare"))
+	},
+	"had a usable node for the last that it took": func(s *standIn, g *world.Group) {
+		g.BorrowsNothing()
+		s.WaiveDraining()
+		for _, i := range g.Live()[:2] {
+			s.do(func(c clients) error {
+				_, err := c.asg.TerminateInstanceInAutoScalingGroup(c.ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
+					InstanceId: &i.ID, ShouldDecrementDesiredCapacity: new(false),
+				})
+				return err
+			})
+		}
 	},
 	"does not model DescribePolicies": func(s *standIn, _ *world.Group) {
 		_ = s.try(func(c clients) error { _, err := c.asg.DescribePolicies(c.ctx, nil); return err })

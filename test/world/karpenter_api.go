@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -97,6 +98,7 @@ func (p poolView) ready() bool {
 }
 
 type claimTemplate struct {
+	ExpireAfter  string                         `json:"expireAfter"`
 	Requirements []core.NodeSelectorRequirement `json:"requirements"`
 	Resources    core.ResourceRequirements      `json:"resources"`
 	Taints       []core.Taint                   `json:"taints"`
@@ -120,6 +122,15 @@ func (c NodeClaim) Is(condition Condition) bool {
 
 // Zone is empty until the claim has launched.
 func (c NodeClaim) Zone() string { return c.Labels[core.LabelTopologyZone] }
+
+// Expires is when Karpenter deletes the claim. It is zero for "Never".
+func (c NodeClaim) Expires() time.Time {
+	life, err := time.ParseDuration(c.Spec.ExpireAfter)
+	if err != nil {
+		return time.Time{}
+	}
+	return c.CreationTimestamp.Add(life)
+}
 
 // marked reports whether the claim has an annotation that only the roller would set.
 func (c NodeClaim) marked() bool {

@@ -13,6 +13,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"zoneroller/test/account"
@@ -35,18 +36,21 @@ var (
 )
 
 // model is Karpenter with its AWS provider, as far as the life of a claim goes. It does not provision
-// for pending pods, replace drifted nodes, or expire them.
+// for pending pods, or replace drifted nodes.
 type model struct {
 	*Karpenter
 	clock *alarm.Clock
+	// compared holds the versions of each claim and its pool that were last compared.
+	compared map[types.UID][2]string
 }
 
 func (p *embedded) runKarpenter(k *Karpenter) classRef {
 	p.Serve(nodePools.Kind, nodeClaims.Kind, ec2NodeClasses.Kind)
 	ec2NodeClasses.Create(p, newCustom(ec2NodeClasses, "default",
 		`{"status": {"amis": [{"id": "ami-1"}], "subnets": [{"zone": %q}, {"zone": %q}, {"zone": %q}]}}`, A, B, C))
+	compared := map[types.UID][2]string{}
 	p.world.Control(func(clock *alarm.Clock) {
-		m := model{k, clock}
+		m := model{k, clock, compared}
 		for _, raw := range nodePools.List(p) {
 			m.runPool(raw)
 		}
@@ -112,6 +116,9 @@ func (m model) runClaim(c NodeClaim) {
 	switch {
 	case c.DeletionTimestamp != nil:
 		m.terminate(c, node)
+	case !c.Expires().IsZero() && m.clock.Passed(c.Expires(), 0): // whatever the budgets and annotations say
+		w.Note("claim %s expires", c.Name)
+		nodeClaims.Delete(w, nodeClaims.Named(w, c.Name))
 	case len(c.Finalizers) == 0:
 		m.patch(c, `{"metadata": {"finalizers": [%q]}}`, terminationFinalizer)
 	case !c.Is(Launched):
@@ -193,6 +200,11 @@ func (m model) register(c NodeClaim) {
 
 // markDrift never finds template drift on a claim without a hash.
 func (m model) markDrift(c NodeClaim, pool poolView) {
+	versions := [2]string{c.ResourceVersion, pool.ResourceVersion}
+	if m.compared[c.UID] == versions {
+		return
+	}
+	m.compared[c.UID] = versions
 	switch hash := c.Annotations[hashAnnotation]; {
 	case hash != "" && hash != pool.Annotations[hashAnnotation]:
 		m.set(c, Drifted, true, "NodePoolDrifted")

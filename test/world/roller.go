@@ -37,6 +37,7 @@ type process struct {
 
 func (w *World) newProcess(args []string) *process {
 	w.processes++
+	w.noteOrder(args)
 	p := &process{world: w, number: w.processes, args: args, env: maps.Clone(w.Env)}
 	p.alive, p.kill = context.WithCancel(w.ctx)
 	if !lo.HasKey(p.env, "ROLLER_ASG") && !lo.HasKey(p.env, "ROLLER_ASG_TAGS") && len(w.groups) > 0 {

@@ -21,6 +21,7 @@ func (w *World) install() {
 	kube.CSIDrivers.Create(w, &storage.CSIDriver{ObjectMeta: meta.ObjectMeta{Name: Driver}})
 	w.DaemonSet("agent", CPU("100m"), EmptyDir("state"))
 	w.OnEviction(w.judgeConsent)
+	w.OnEviction(w.judgeHold)
 }
 
 // Pods returns the pods of a workload, by name.
