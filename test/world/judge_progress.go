@@ -131,7 +131,7 @@ var (
 	halts = []string{"NeverUsable", "OutdatedAtBirth", "KubeletTooNew", "NotRecovered"}
 	// asides are warnings that hold nothing up.
 	asides = []string{
-		"Downtime", "BadAnnotation", "NeedsRecreate", "Unjudged", "NearExpiry", "SurgeCapped", "ZonesUneven", "Intervention",
+		"Downtime", "BadAnnotation", "NeedsRecreate", "Unjudged", "SurgeCapped", "ZonesUneven", "Intervention",
 		"StaleAttachment", "GroupGrew", "MaximumKept", "JournalLost", "WarmPool", "Resized", "Stalled",
 	}
 )

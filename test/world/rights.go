@@ -13,7 +13,6 @@ import (
 
 	"github.com/samber/lo"
 	authorization "k8s.io/api/authorization/v1"
-	rbac "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -21,25 +20,10 @@ import (
 	"zoneroller/test/apiserver"
 )
 
-// Roles are what RBAC grants the product.
-type Roles struct {
-	// Cluster holds everywhere, and Namespace in the roller's namespace.
-	Cluster, Namespace []rbac.PolicyRule
-}
-
 // rights are the product's on the embedded plane. The zero value allows everything.
 type rights struct {
 	mu     sync.Mutex // reads do not hold the world's lock
-	roles  *Roles
-	denied []string // "verb resource", or an IAM action
-}
-
-// Enforce limits the product to some roles, on the embedded plane.
-func (w *World) Enforce(roles Roles) {
-	r := &w.plane.(*embedded).rights
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.roles = &roles
+	denied []string   // "verb resource", or an IAM action
 }
 
 // Deny answers 403 to a verb on a resource, such as "create" on "pods/eviction", until lift is called.
@@ -91,26 +75,10 @@ func accessOf(r *http.Request) access {
 	return a
 }
 
-func (a access) grantedBy(rule rbac.PolicyRule) bool {
-	has := func(list []string, item string) bool {
-		return slices.Contains(list, item) || slices.Contains(list, "*")
-	}
-	return has(rule.Verbs, a.verb) && has(rule.APIGroups, a.group) &&
-		(has(rule.Resources, a.resource) || slices.Contains(rule.Resources, "*/"+path.Base(a.resource))) &&
-		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, a.name))
-}
-
-func (r *rights) grants(a access) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.roles == nil || slices.ContainsFunc(r.roles.Cluster, a.grantedBy) ||
-		a.namespace == RollerNamespace && slices.ContainsFunc(r.roles.Namespace, a.grantedBy)
-}
-
 // check words a refusal as the API server does. Discovery is open to all.
 func (r *rights) check(request *http.Request) error {
 	a := accessOf(request)
-	if a.resource == "" || r.grants(a) && !r.lacks(a.verb+" "+a.resource) {
+	if a.resource == "" || !r.lacks(a.verb+" "+a.resource) {
 		return nil
 	}
 	scope := "at the cluster scope"
@@ -133,8 +101,7 @@ func (r *rights) review(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	asked := review.Spec.ResourceAttributes
-	a := access{asked.Verb, asked.Group, path.Join(asked.Resource, asked.Subresource), asked.Namespace, asked.Name}
-	review.Status.Allowed = r.grants(a) && !r.lacks(a.verb+" "+a.resource)
+	review.Status.Allowed = !r.lacks(asked.Verb + " " + path.Join(asked.Resource, asked.Subresource))
 	answer := httptest.NewRecorder()
 	answer.Header().Set("Content-Type", "application/json")
 	err = json.NewEncoder(answer).Encode(review)
