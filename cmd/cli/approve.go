@@ -52,7 +52,7 @@ func approve(ctx context.Context, inv *invocation, names []string, expected stri
 	if errGroups == nil {
 		return c.approveGroups(ctx, groups, expected)
 	}
-	all, err := c.records().Nodes(ctx)
+	all, err := c.readNodes(ctx)
 	if err != nil || !slices.ContainsFunc(lookup.Split(names), func(name string) bool { return all.Find(name) != nil }) {
 		return errGroups
 	}
@@ -68,7 +68,7 @@ func approve(ctx context.Context, inv *invocation, names []string, expected stri
 	}
 	said := "approved the replacement of " + strings.Join(nodes.Names(), ", ")
 	return c.give(ctx, orderResult{Order: "approve", Nodes: nodes.Names()}, []string{said}, func(o *orders.Orders) {
-		o.ApprovedNodes = all.Amend(o.ApprovedNodes, nodes, true)
+		o.ApprovedNodes = nodes.AddTo(o.ApprovedNodes)
 	})
 }
 

@@ -21,6 +21,8 @@ type clerk struct {
 	*session
 	view install.View
 	out  show.Printer
+	// nodes are all of the cluster's, once they have been read.
+	nodes lookup.Nodes
 }
 
 // orderResult is what every command that gives an order prints.
@@ -33,6 +35,10 @@ type orderResult struct {
 	With cloud.GroupID `json:"with,omitempty"`
 	// Revisions are those approved.
 	Revisions map[cloud.GroupID]cloud.Revision `json:"revisions,omitempty"`
+	Deadline  time.Time                        `json:"deadline,omitzero"`
+	// Reason is why consent was given, and Consent what that comes to.
+	Reason string `json:"reason,omitempty"`
+	show.Consent
 }
 
 // openClerk takes the groups and nodes that the order names.
@@ -51,12 +57,18 @@ func newClerk(ctx context.Context, s *session, out show.Printer, names []string)
 		err = exit.Usage.Errorf("the service in %s is of an earlier release, and would not understand this order; "+
 			"upgrade it first, or use that release's command", view.Namespace)
 	}
-	return &clerk{s, view, out}, err
+	return &clerk{session: s, view: view, out: out}, err
 }
 
 // groups also finds those that only the settings name.
 func (c *clerk) groups(names ...string) ([]cloud.GroupID, error) {
 	return lookup.Groups(names, c.knownGroups(c.view.Groups, names))
+}
+
+// readNodes also has the next order prune those for nodes that are gone.
+func (c *clerk) readNodes(ctx context.Context) (_ lookup.Nodes, err error) {
+	c.nodes, err = c.records().Nodes(ctx)
+	return c.nodes, err
 }
 
 // requireManaged has the service look again before it refuses a node, which may only just have joined.
@@ -72,9 +84,12 @@ func (c *clerk) store(ctx context.Context, result orderResult, edit func(*orders
 	given := orders.Given{
 		At: time.Now().UTC(), By: c.user(ctx), Order: result.Order,
 		All: result.All, Groups: result.Groups, Nodes: result.Nodes, With: result.With, Revisions: result.Revisions,
+		Deadline: result.Deadline, Reason: result.Reason,
 	}
 	err := orders.Give(ctx, c.records().ConfigMaps(), func(o *orders.Orders) {
-		edit(o)
+		if edit(o); c.nodes != nil {
+			o.KeepNodes(c.nodes.UIDs())
+		}
 		o.Note(given)
 	})
 	if err != nil {
@@ -91,5 +106,8 @@ func (c *clerk) give(ctx context.Context, result orderResult, said []string, edi
 	if alive, err := c.records().Runs(ctx, c.view); err == nil && !alive {
 		c.log.Warn().Msgf("the order is stored, but zoneroller is not running in namespace %s; it is followed once it does", c.view.Namespace)
 	}
-	return c.out.Print(result, func(p *show.Page) { lo.ForEach(said, func(line string, _ int) { p.Line("%s", line) }) })
+	return c.out.Print(result, func(p *show.Page) {
+		lo.ForEach(said, func(line string, _ int) { p.Line("%s", line) })
+		result.Write(p)
+	})
 }

@@ -40,6 +40,7 @@ func conclude(out show.Printer, groups []status.Group, seen outlook.Witness) err
 				g.Write(p)
 			}
 		}
+		show.WriteObstacles(p, groups)
 	}), verdict)
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"zoneroller/cloud"
@@ -143,8 +142,7 @@ func (f *foreground) lead(ctx context.Context) {
 }
 
 func (f *foreground) done(plan *planner.Plan) bool {
-	f.groups = lo.FilterMap(plan.Groups, func(g *planner.GroupPlan, _ int) (status.Group, bool) { return g.Status, g.Selected })
-	slices.SortFunc(f.groups, func(a, b status.Group) int { return cmp.Compare(a.ID, b.ID) })
+	f.groups = selectedIn(plan)
 	if f.seen.Before == nil {
 		f.seen.Before = f.groups
 	}

@@ -4,15 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	"github.com/xhit/go-str2duration/v2"
 	"k8s.io/apimachinery/pkg/types"
 
-	"zoneroller/cmd/exit"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/show"
 	"zoneroller/internal/history"
@@ -25,7 +22,8 @@ func historyCommand(inv *invocation) *cobra.Command {
 		Use:   "history [GROUP...]",
 		Short: "Show past rolls, orders, halts and downtime",
 		Long: fmt.Sprintf(`Shows each roll with its revisions and images, who ordered or approved what, each node with its replacement,
-each halt, and how long workloads were down or ran without one of their members. The latest %d entries are kept, oldest first.
+each halt, each workload that was moved, what was given up, and how long workloads were down or ran without one of their members.
+The latest %d entries are kept, oldest first.
 It needs only Kubernetes access, and no running service.`, history.Limit),
 		Example: `  zoneroller history
   zoneroller history database --since 30d -o csv > database.csv`,
@@ -59,22 +57,6 @@ It needs only Kubernetes access, and no running service.`, history.Limit),
 	cmd.Flags().StringVar(&since, "since", "", "only from this long ago, such as 36h or 7d, or from this date or time, such as 2026-01-31 (UTC unless it says)")
 	choose("text", "json", "csv").addTo(cmd, "output", "o", "print")
 	return cmd
-}
-
-// parseSince gives the zero time for no text. It takes times as the table and the CSV write them.
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return time.Time{}, nil
-	}
-	if ago, err := str2duration.ParseDuration(text); err == nil && ago > 0 {
-		return now.Add(-ago), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
-		if from, err := time.Parse(layout, text); err == nil {
-			return from, nil
-		}
-	}
-	return time.Time{}, exit.Usage.Errorf("--since %q: expected a duration such as 36h or 7d, or a date such as 2026-01-31, with or without a time", text)
 }
 
 func readHistory(ctx context.Context, s *session, names []string) ([]history.Entry, error) {

@@ -78,7 +78,8 @@ With no command it runs the service, which ROLLER_* environment variables config
 	for _, cmd := range []*cobra.Command{
 		planCommand(inv), rollCommand(inv), waitCommand(inv), statusCommand(inv), historyCommand(inv),
 		pauseCommand(inv), resumeCommand(inv), abortCommand(inv),
-		approveCommand(inv), replaceCommand(inv), removeCommand(inv), cleanupCommand(inv), doctorCommand(inv), versionCommand(inv),
+		approveCommand(inv), replaceCommand(inv), removeCommand(inv), allowCommand(inv),
+		cleanupCommand(inv), doctorCommand(inv), versionCommand(inv),
 	} {
 		if cmd.Flags().Lookup("output") == nil {
 			choose("text", "json").addTo(cmd, "output", "o", "print")

@@ -50,7 +50,7 @@ the stateful pods that will restart, the data that will be discarded, and every 
 It starts from the service's settings, which ROLLER_* variables and flags override.
 ` + exit.Help + `
   3  with --strict or --fail-on: a node is blocked, an order is bad, a group is halted, held or not zoneroller's
-     to roll, or there is a warning`,
+     to roll, a deadline will be missed, or there is a warning`,
 		Example: `  zoneroller plan general database
   zoneroller plan --assume-outdated --by workload --fail-on warning
   zoneroller plan blue --with green
@@ -102,19 +102,15 @@ func plan(ctx context.Context, inv *invocation, question planQuestion) (show.Pla
 		s.log.Warn().Msgf("%s to check them", note)
 	}
 	warnOfOtherSettings(ctx, s)
-	r, err := s.commandRoller(ctx)
-	if err != nil {
-		return result, err
-	}
 	var before install.View
 	asked := roller.Question{AssumeOutdated: question.assumeOutdated}
 	if receiver != "" {
 		asked.Orders = func(o *orders.Orders) {
 			before.Orders.Groups = maps.Clone(o.Groups)
-			before.SetReceiver(chosen, receiver)(o)
+			before.Move(o, chosen, receiver, time.Time{})
 		}
 	}
-	plan, err := r.Preview(ctx, asked)
+	plan, err := s.preview(ctx, asked)
 	if err != nil {
 		return result, err
 	}
@@ -183,6 +179,8 @@ func planVerdict(r show.Plan, failOn *choice) error {
 		return errors.New("not every group could be planned")
 	case slices.ContainsFunc(r.Groups, isHeldUp):
 		return exit.Blocked.Errorf("not every outdated node could be replaced")
+	case slices.ContainsFunc(r.Groups, func(g status.Group) bool { return g.Deadline.Missed.Holds() }):
+		return exit.Blocked.Errorf("a deadline will be missed")
 	case failOn.is("warning") && slices.ContainsFunc(r.Groups, warnsOfWorkloads):
 		return exit.Blocked.Errorf("there are warnings about workloads")
 	}

@@ -66,7 +66,7 @@ func remove(ctx context.Context, inv *invocation, asked removal) error {
 	if err != nil {
 		return err
 	}
-	all, err := c.records().Nodes(ctx)
+	all, err := c.readNodes(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,14 +78,14 @@ func remove(ctx context.Context, inv *invocation, asked removal) error {
 	if asked.cancel {
 		result.Order = "cancel-remove"
 		return c.give(ctx, result, []string{"no longer removing " + subjects}, func(o *orders.Orders) {
-			o.Remove = all.Amend(o.Remove, nodes, false)
+			o.Remove = lo.OmitByKeys(o.Remove, nodes.UIDs())
 		})
 	}
 	if err := c.requireManaged(ctx, nodes); err != nil {
 		return err
 	}
 	return c.give(ctx, result, []string{"removing " + subjects}, func(o *orders.Orders) {
-		o.Remove, o.Replace = all.Amend(o.Remove, nodes, true), all.Amend(o.Replace, nodes, false)
+		o.Remove, o.Replace = nodes.AddTo(o.Remove), lo.OmitByKeys(o.Replace, nodes.UIDs())
 	})
 }
 

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/logging"
+	"github.com/samber/lo"
 
 	"zoneroller/cloud"
 	"zoneroller/cloud/asg"
@@ -15,8 +18,10 @@ import (
 	"zoneroller/cmd/exit"
 	"zoneroller/internal/gate"
 	"zoneroller/internal/metrics"
+	"zoneroller/internal/status"
 	"zoneroller/roller"
 	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
 )
 
 // awsConfig needs no credentials, which are fetched only for a call.
@@ -115,4 +120,22 @@ func (s *session) readSelected(ctx context.Context) ([]cloud.Group, error) {
 		all = append(all, groups...)
 	}
 	return all, nil
+}
+
+// preview returns what a pass would do, and writes nothing.
+func (s *session) preview(ctx context.Context, question roller.Question) (*planner.Plan, error) {
+	ctx, cancel := context.WithTimeout(ctx, planLimit)
+	defer cancel()
+	r, err := s.commandRoller(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.Preview(ctx, question)
+}
+
+// selectedIn leaves out the groups that a plan has only because something of theirs is on record.
+func selectedIn(plan *planner.Plan) []status.Group {
+	groups := lo.FilterMap(plan.Groups, func(g *planner.GroupPlan, _ int) (status.Group, bool) { return g.Status, g.Selected })
+	slices.SortFunc(groups, func(a, b status.Group) int { return cmp.Compare(a.ID, b.ID) })
+	return groups
 }

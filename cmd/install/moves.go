@@ -16,18 +16,6 @@ import (
 	"zoneroller/internal/text"
 )
 
-// SetReceiver ties a move to the group that the service has published, or else to any that exists by now.
-func (v View) SetReceiver(groups []cloud.GroupID, receiver cloud.GroupID) func(*orders.Orders) {
-	return func(o *orders.Orders) {
-		for _, group := range groups {
-			created := lo.CoalesceOrEmpty(lookup.ByID(v.Groups, group).Created, time.Now().UTC())
-			o.Change(group, func(order *orders.Order) {
-				order.ReplaceWith, order.CreatedBy = receiver, lo.Ternary(receiver == "", time.Time{}, created)
-			})
-		}
-	}
-}
-
 // Moves gives each group that an order or a tag replaces its receiver. An order for a group that has been deleted since is none.
 func (v View) Moves() map[cloud.GroupID]cloud.GroupID {
 	all := map[cloud.GroupID]cloud.GroupID{}
@@ -86,4 +74,13 @@ func (v View) CheckMove(old, receiver cloud.GroupID) error {
 		}
 	}
 	return nil
+}
+
+// Move ties a move to the group that the service has published, or else to any that exists by now.
+func (v View) Move(o *orders.Orders, groups []cloud.GroupID, receiver cloud.GroupID, deadline time.Time) {
+	now := time.Now().UTC()
+	for _, group := range groups {
+		created := lo.CoalesceOrEmpty(lookup.ByID(v.Groups, group).Created, now)
+		o.Change(group, func(order *orders.Order) { order.MoveTo(receiver, created, deadline, now) })
+	}
 }

@@ -46,14 +46,17 @@ func (l Nodes) MembersOf(g status.Group) Nodes {
 	return lo.Filter(l, func(node *corev1.Node, _ int) bool { return slices.Contains(g.Members, types.NodeName(node.Name)) })
 }
 
-// Amend returns an order's nodes with some added or taken out, and without those that have left the cluster.
-func (l Nodes) Amend(ordered map[types.UID]types.NodeName, nodes Nodes, add bool) map[types.UID]types.NodeName {
-	ordered = lo.PickByKeys(ordered, lo.Map(l, func(node *corev1.Node, _ int) types.UID { return node.UID }))
-	for _, node := range nodes {
-		delete(ordered, node.UID)
-		if add {
-			ordered[node.UID] = types.NodeName(node.Name)
-		}
-	}
-	return ordered
+// UIDs are how orders know them.
+func (l Nodes) UIDs() []types.UID {
+	return lo.Map(l, func(node *corev1.Node, _ int) types.UID { return node.UID })
+}
+
+// AddTo returns an order's nodes with these added.
+func (l Nodes) AddTo(ordered map[types.UID]types.NodeName) map[types.UID]types.NodeName {
+	return lo.Assign(ordered, lo.SliceToMap(l, func(node *corev1.Node) (types.UID, types.NodeName) { return node.UID, types.NodeName(node.Name) }))
+}
+
+// Listed finds a node among those that have to leave the groups.
+func Listed(groups []status.Group, name string) (_ status.Node, found bool) {
+	return lo.Find(lo.FlatMap(groups, func(g status.Group, _ int) []status.Node { return g.Nodes }), func(node status.Node) bool { return string(node.Name) == name })
 }

@@ -37,6 +37,7 @@ var (
 	// scheduled holds end by themselves, however long they take.
 	scheduled = []reason.Code{
 		reason.OutsideWindow, reason.GateClosed, reason.Soaking, reason.Queued, reason.InstanceRefresh, reason.StackUpdate, reason.ZonalShift,
+		reason.OwnerHold,
 	}
 	// lasting holds and blockers do not. Any other may.
 	lasting = []reason.Code{
@@ -67,6 +68,8 @@ func outlookOf(g status.Group, all []status.Group) outlook {
 	case code == reason.LowerPriority:
 		ahead := lo.Filter(all, func(other status.Group, _ int) bool { return other.Controls.Priority > g.Controls.Priority })
 		return cmp.Or(outlookOfAll(ahead, all), going)
+	case g.State == status.Blocked && slices.ContainsFunc(g.Nodes, status.Node.HeldByOwner):
+		return going
 	case slices.Contains(scheduled, code), g.Updating && (code == reason.ManagedElsewhere || g.Outdated == 0):
 		return going
 	case mayPass(g.Reason), g.State == status.Blocked && slices.ContainsFunc(g.Nodes, func(n status.Node) bool { return mayPass(n.Reason) }):

@@ -26,16 +26,18 @@ func TestOutlook(t *testing.T) {
 		groups []status.Group
 		want   outlook
 	}{
-		"paused, with nothing to do": {[]status.Group{held(reason.Paused, 0)}, finished},
-		"unreadable":                 {[]status.Group{held(reason.GroupUnreadable, 0)}, retrying},
-		"outside its window":         {[]status.Group{held(reason.OutsideWindow, 1)}, going},
-		"halted at its last node":    {[]status.Group{{State: status.Halted}}, stuck},
-		"halted, with a loan":        {[]status.Group{{State: status.Halted, Owes: true}}, owing},
-		"a node is still leaving":    {[]status.Group{{State: status.UpToDate, Leaving: true}}, going},
-		"blocked for good":           {[]status.Group{blocked(reason.LocalData)}, stuck},
-		"one blocker may pass":       {[]status.Group{blocked(reason.LocalData, reason.NoCapacity)}, retrying},
-		"behind a window":            {[]status.Group{held(reason.LowerPriority, 1), first(held(reason.OutsideWindow, 1))}, going},
-		"behind an approval":         {[]status.Group{held(reason.LowerPriority, 1), first(held(reason.NeedsApproval, 1))}, stuck},
+		"paused, with nothing to do":  {[]status.Group{held(reason.Paused, 0)}, finished},
+		"unreadable":                  {[]status.Group{held(reason.GroupUnreadable, 0)}, retrying},
+		"outside its window":          {[]status.Group{held(reason.OutsideWindow, 1)}, going},
+		"halted at its last node":     {[]status.Group{{State: status.Halted}}, stuck},
+		"halted, with a loan":         {[]status.Group{{State: status.Halted, Owes: true}}, owing},
+		"a node is still leaving":     {[]status.Group{{State: status.UpToDate, Leaving: true}}, going},
+		"blocked for good":            {[]status.Group{blocked(reason.LocalData)}, stuck},
+		"one blocker may pass":        {[]status.Group{blocked(reason.LocalData, reason.NoCapacity)}, retrying},
+		"held by a workload's owners": {[]status.Group{held(reason.OwnerHold, 1)}, going},
+		"one blocker is such a hold":  {[]status.Group{blocked(reason.LocalData, reason.OwnerHold)}, going},
+		"behind a window":             {[]status.Group{held(reason.LowerPriority, 1), first(held(reason.OutsideWindow, 1))}, going},
+		"behind an approval":          {[]status.Group{held(reason.LowerPriority, 1), first(held(reason.NeedsApproval, 1))}, stuck},
 	} {
 		if got := outlookOf(c.groups[0], c.groups); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)

@@ -46,8 +46,8 @@ func describe(e history.Entry) string {
 		return e.Message + lo.Ternary(from != "", "; from "+from+" to "+withImage(string(e.Revision), e.Image), "")
 	case history.NodeReplaced:
 		old := cmp.Or(string(e.Node), string(e.Instance))
-		if successor := cmp.Or(string(e.Replacement), string(e.ReplacementInstance)); successor != "" {
-			return fmt.Sprintf("%s in %s, by %s", old, e.Zone, successor)
+		if replacement := cmp.Or(string(e.Replacement), string(e.ReplacementInstance)); replacement != "" {
+			return fmt.Sprintf("%s in %s, by %s", old, e.Zone, replacement)
 		}
 		return fmt.Sprintf("%s in %s, with no new node", old, e.Zone)
 	case history.WorkloadDown:
@@ -56,7 +56,9 @@ func describe(e history.Entry) string {
 		return fmt.Sprintf("%s in %s was without %s", e.Workload, e.Namespace, e.Pod)
 	case history.Ordered:
 		subject := cmp.Or(string(e.Node), string(e.Revision), lo.Ternary(e.Group == "", "--all", ""))
-		return strings.TrimSpace(e.Order+" "+subject) + ", by " + e.By
+		return strings.TrimSpace(e.Order+" "+subject) + ", by " + e.By + lo.Ternary(e.Message == "", "", ": "+e.Message)
+	case history.WorkloadMoved:
+		return cmp.Or(e.Message, fmt.Sprintf("%s in %s was moved", e.Workload, e.Namespace))
 	default:
 		return e.Message
 	}

@@ -33,6 +33,7 @@ type Stranded struct {
 // Write arranges the findings by node.
 func (r Plan) Write(p *Page) {
 	r.writeGroups(p, func(g status.Group) { writeNodes(p, g) })
+	WriteObstacles(p, r.Groups)
 	r.writeStranded(p)
 }
 
@@ -79,6 +80,7 @@ func writeSummary(p *Page, g status.Group) {
 		p.Line("  %s", controls(g.Controls))
 		writeEstimate(p, g)
 	}
+	writeDeadline(p, g.Deadline)
 	writeGroupReasons(p, g)
 }
 
@@ -90,7 +92,8 @@ func writeChanges(p *Page, g status.Group) {
 
 func writeEstimate(p *Page, g status.Group) {
 	if e := g.Estimate; e.Seconds > 0 {
-		p.Line("  takes about %s, with up to %s", duration.HumanDuration(time.Duration(e.Seconds)*time.Second), reason.Count(e.ExtraInstances, "extra instance"))
+		extra := lo.Ternary(e.ExtraInstances == 0, "no extra instance", "up to "+reason.Count(e.ExtraInstances, "extra instance"))
+		p.Line("  takes about %s, with %s", duration.HumanDuration(time.Duration(e.Seconds)*time.Second), extra)
 	}
 	if g.Estimate.SuccessorNodes > 0 {
 		p.Line("  %s ends with %s", g.ReplaceWith, reason.Count(g.Estimate.SuccessorNodes, "node"))
@@ -99,13 +102,13 @@ func writeEstimate(p *Page, g status.Group) {
 
 func writeNodes(p *Page, g status.Group) {
 	blocked, going := lo.FilterReject(g.Nodes, func(node status.Node, _ int) bool { return node.Blocked() })
-	p.Table("#,NODE,ZONE,LAUNCH IN,RESTARTS,WHY", lo.Map(going, func(node status.Node, i int) []string {
+	p.Table(withDeadlines(going, "#,NODE,ZONE,LAUNCH IN,RESTARTS,WHY", lo.Map(going, func(node status.Node, i int) []string {
 		launch := cmp.Or(string(node.LaunchZone), "-")
 		if node.State != status.NodeQueued {
 			launch = "(" + string(node.State) + ")"
 		}
 		return []string{strconv.Itoa(i + 1), node.Label(), string(node.Zone), launch, cmp.Or(strings.Join(node.Restarts, " "), "-"), node.Why}
-	}))
+	})))
 
 	discards := lo.FlatMap(going, func(node status.Node, _ int) []status.Discard { return node.Discarded })
 	warnings := lo.Uniq(lo.FlatMap(g.Nodes, func(node status.Node, _ int) []reason.Reason {
@@ -119,8 +122,12 @@ func writeNodes(p *Page, g status.Group) {
 		p.Reason("", node.Label()+" waits", node.Reason)
 	}
 	for _, node := range blocked {
-		for _, blocker := range blockersOf(node) {
-			p.Reason(Red, node.Label()+" is blocked", blocker.Reason)
+		for _, blocker := range node.AllBlockers() {
+			if blocker.Code == reason.OwnerHold {
+				p.Reason(Yellow, node.Label()+" is held", blocker.Reason)
+			} else {
+				p.Reason(Red, node.Label()+" is blocked", blocker.Reason)
+			}
 		}
 	}
 	for _, why := range warnings {
@@ -132,14 +139,6 @@ func writeNodes(p *Page, g status.Group) {
 	for _, volume := range discards {
 		p.Line("  discards the %s %s, because %s", volume.Kind, volume, volume.Rule)
 	}
-}
-
-// blockersOf also covers a node that is blocked by no pod, such as one whose zone has no capacity.
-func blockersOf(node status.Node) []status.Finding {
-	if node.Blocked() && len(node.Blockers) == 0 {
-		return []status.Finding{{Reason: node.Reason}}
-	}
-	return node.Blockers
 }
 
 func writeGroupReasons(p *Page, g status.Group) {
@@ -164,7 +163,7 @@ func writeGroupReasons(p *Page, g status.Group) {
 
 func controls(c status.Controls) string {
 	return strings.Join(lo.Compact([]string{
-		fmt.Sprintf("surge %d", c.Surge),
+		lo.Ternary(c.NoSurge, "no surge: each node goes before its replacement comes", fmt.Sprintf("surge %d", c.Surge)),
 		lo.Ternary(c.Priority != 0, fmt.Sprintf("priority %d", c.Priority), ""),
 		lo.Ternary(c.MaxDraining > 0, fmt.Sprintf("at most %d draining in the cluster", c.MaxDraining), ""),
 		lo.Ternary(c.Windows != "", "windows "+c.Windows, ""),

@@ -80,8 +80,18 @@ func progressLines(g status.Group) (lines []string) {
 	if g.State.Held() || g.State == status.Halted {
 		lines = append(lines, fmt.Sprintf("%s is %s: %s", g.Title(), g.State.Words(), g.Reason))
 	}
+	if line := deadlineLine(status.Deadline{At: g.Deadline.At, Cause: g.Deadline.Cause, Missed: g.Deadline.Missed}); line != "" {
+		lines = append(lines, fmt.Sprintf("%s: %s", g.Title(), line))
+	}
+	if missed := g.Deadline.Missed; missed.Holds() {
+		lines = append(lines, fmt.Sprintf("%s is at risk: %s", g.Title(), missed))
+	}
 	for _, node := range g.Nodes {
-		if node.Reason.Remedy != "" && node.Reason != g.Reason {
+		switch {
+		case node.Reason == g.Reason:
+		case node.HeldByOwner():
+			lines = append(lines, fmt.Sprintf("%s is held: %s", node.Label(), node.Reason))
+		case node.Reason.Remedy != "":
 			lines = append(lines, fmt.Sprintf("%s %s: %s", node.Label(), lo.Ternary(node.Blocked(), "is blocked", "waits"), node.Reason))
 		}
 	}

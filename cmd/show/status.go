@@ -70,6 +70,7 @@ func (r Status) Write(p *Page) {
 		}
 		g.Write(p)
 	}
+	WriteObstacles(p, lo.Map(r.Groups, func(g Group, _ int) status.Group { return g.Group }))
 	if r.Stale {
 		p.Line("")
 		p.Styled(Yellow, "zoneroller does not seem to be running, so this may be stale: it is what it last reported.")
@@ -97,14 +98,15 @@ func (g Group) Write(p *Page) {
 	if g.Order != "" && g.Reason.Code != reason.Paused && g.Reason.Code != reason.Aborted {
 		p.Styled(Yellow, "  standing order: %s", g.Order)
 	}
+	writeDeadline(p, g.Deadline)
 	writeGroupReasons(p, g.Group)
 	p.Table("ZONE,CURRENT,REPLACING,OUTDATED,BLOCKED", lo.Map(g.Zones, func(z status.Zone, _ int) []string {
 		return []string{string(z.Name), strconv.Itoa(z.Current), strconv.Itoa(z.Replacing), strconv.Itoa(z.Outdated), strconv.Itoa(z.Blocked)}
 	}))
-	p.Table("NODE,ZONE,STEP,AGE,WAITING FOR", lo.Map(g.Nodes, func(n status.Node, _ int) []string {
+	p.Table(withDeadlines(g.Nodes, "NODE,ZONE,STEP,AGE,WAITING FOR", lo.Map(g.Nodes, func(n status.Node, _ int) []string {
 		age := lo.Ternary(n.Since.IsZero(), "-", duration.HumanDuration(time.Since(n.Since)))
-		return []string{n.Label(), string(n.Zone), string(n.State), age, n.Reason.String()}
-	}))
+		return []string{n.Label(), string(n.Zone), lo.Ternary(n.HeldByOwner(), "held", string(n.State)), age, n.Reason.String()}
+	})))
 	if g.Unlisted > 0 {
 		p.Line("  and %d more; zoneroller plan lists them all", g.Unlisted)
 	}

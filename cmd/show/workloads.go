@@ -32,7 +32,7 @@ func ByWorkload(groups []status.Group) []Workload {
 		return parts[key]
 	}
 	for _, node := range lo.FlatMap(groups, func(g status.Group, _ int) []status.Node { return g.Nodes }) {
-		for _, blocker := range blockersOf(node) {
+		for _, blocker := range node.AllBlockers() {
 			part := partOf(blocker.Namespace, blocker.Workload)
 			part.Blockers, part.BlockedNodes = append(part.Blockers, blocker), append(part.BlockedNodes, node.Label())
 		}

@@ -2,7 +2,7 @@ package history
 
 import (
 	"context"
-	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,9 +21,12 @@ func Orders(ctx context.Context, client typedcorev1.ConfigMapInterface) (entries
 	}
 	standing, _ := orders.Decode(object) // the roller reports orders that cannot be read
 	for _, given := range standing.Log {
-		entry := Entry{At: given.At, Event: Ordered, Order: given.Order, By: given.By}
+		entry := Entry{At: given.At, Event: Ordered, Order: given.Order, By: given.By, Message: given.Reason}
 		if given.With != "" {
-			entry.Order = strings.Join([]string{given.Order, "--with", string(given.With)}, " ")
+			entry.Order += " --with " + string(given.With)
+		}
+		if !given.Deadline.IsZero() {
+			entry.Order += " --by " + given.Deadline.Format(time.RFC3339)
 		}
 		if given.All {
 			entries = append(entries, entry)

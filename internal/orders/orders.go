@@ -158,3 +158,30 @@ func (o *Order) LiftHalt(now time.Time) {
 	o.Resumes++
 	o.Resumed = now.UTC()
 }
+
+// KeepNodes forgets the orders for all other nodes, and the deadlines of nodes that are no longer to be replaced.
+func (o *Orders) KeepNodes(nodes []types.UID) {
+	o.Replace, o.Remove = lo.PickByKeys(o.Replace, nodes), lo.PickByKeys(o.Remove, nodes)
+	o.ApprovedNodes, o.Allow = lo.PickByKeys(o.ApprovedNodes, nodes), lo.PickByKeys(o.Allow, nodes)
+	o.Deadlines = lo.PickByKeys(o.Deadlines, lo.Keys(o.Replace))
+}
+
+// NextDeadline is the deadline after an order that may give none. One that is still ahead then stays, and one that
+// has passed belonged to an earlier roll.
+func NextDeadline(standing, given, now time.Time) time.Time {
+	if given.IsZero() && standing.After(now) {
+		return standing
+	}
+	return given
+}
+
+// MoveTo orders a move of the group that was created at that time. A handover to another receiver ends with it.
+func (o *Order) MoveTo(receiver cloud.GroupID, created, deadline, now time.Time) {
+	o.Handover = o.Handover && o.Receiver(created) == receiver
+	o.ReplaceWith, o.CreatedBy, o.Deadline = receiver, created, NextDeadline(o.Deadline, deadline, now)
+}
+
+// CancelMove takes a move back, with its deadline.
+func (o *Order) CancelMove() {
+	o.ReplaceWith, o.CreatedBy, o.Handover, o.Deadline = "", time.Time{}, false, time.Time{}
+}

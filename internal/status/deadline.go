@@ -17,6 +17,8 @@ type Deadline struct {
 	Missed reason.Reason `json:"missed,omitzero"`
 	// Obstacles are what blocks those nodes and will not yield, sorted by namespace. The service lists each node's first.
 	Obstacles []Obstacle `json:"obstacles,omitempty"`
+	// Unlisted counts the obstacles left out to keep the status small.
+	Unlisted int `json:"unlisted,omitempty"`
 }
 
 // Obstacle is what blocks one node that has a deadline.

@@ -176,6 +176,8 @@ func (g Group) Abridged() Group {
 		g.Nodes = append(g.Nodes, node)
 	}
 	g.Warnings = g.Warnings[:min(len(g.Warnings), 20)]
+	listed := g.Deadline.Obstacles[:min(len(g.Deadline.Obstacles), 100)]
+	g.Deadline.Obstacles, g.Deadline.Unlisted = listed, g.Deadline.Unlisted+len(g.Deadline.Obstacles)-len(listed)
 	return g
 }
 
@@ -212,3 +214,14 @@ func (n Node) stuck() bool {
 
 // Blocked reports whether something keeps the node from going.
 func (n Node) Blocked() bool { return n.State == NodeBlocked }
+
+// HeldByOwner reports whether what blocks it is a window or a hold of a workload, which ends by itself.
+func (n Node) HeldByOwner() bool { return n.Blocked() && n.Reason.Code == reason.OwnerHold }
+
+// AllBlockers also covers a node that is blocked by no pod, such as one whose zone has no capacity.
+func (n Node) AllBlockers() []Finding {
+	if n.Blocked() && len(n.Blockers) == 0 {
+		return []Finding{{Reason: n.Reason}}
+	}
+	return n.Blockers
+}
