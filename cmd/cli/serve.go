@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"zoneroller/cmd/doctor"
 	"zoneroller/cmd/exit"
 	"zoneroller/cmd/install"
 	"zoneroller/internal/leader"
@@ -52,6 +53,11 @@ func serve(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	defer stop()
+	if s.kube != nil {
+		if err := (doctor.Doctor{Settings: s.settings, Kube: s.kube}).RequireAtStart(ctx); err != nil {
+			return err
+		}
+	}
 
 	s.log.Info().Str("version", buildVersion()).Str("namespace", s.settings.Namespace).Bool("dryRun", s.settings.DryRun).Msg("started")
 	defer func() { s.log.Info().Msg("stopped") }()

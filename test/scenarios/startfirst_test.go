@@ -208,22 +208,12 @@ var _ = add("start-first-label-put-back", embeddedOnly, func(w *world.World) {
 	w.Finish()
 })
 
-var _ = add("start-first-without-the-right", embeddedOnly, func(w *world.World) {
-	solo(w)
+var _ = add("service-without-rights", embeddedOnly, func(w *world.World) {
+	small(w)
 	w.Deny("patch", "pods")
-	w.Begin()
-	w.Finish()
-	w.Expect(advised(w, "MissingRight", "patch pods"), "the missing right is named")
-})
-
-var _ = add("start-first-without-the-right-under-a-budget", embeddedOnly, func(w *world.World) {
-	solo(w)
-	w.MaxUnavailable("solo", "0")
-	w.Deny("patch", "pods")
-	w.Begin()
-	w.Says("DrainTimeout")
-	w.Holds(10 * time.Minute)
-	expectLaunchCount(w, 1)
+	w.Deny("list", "services")
+	expectWords(w, exits(w, 1).Stderr, "patch pods", "list services") // the service, as a command
+	w.Expect(w.Writes == 0, "nothing is written")
 })
 
 var _ = add("start-first-and-the-journal-is-lost", embeddedOnly, func(w *world.World) {
