@@ -16,10 +16,10 @@ import (
 	"zoneroller/internal/text"
 )
 
-// startFromService puts the settings that a service has published under the command's own.
-func (s *selection) startFromService(ctx context.Context) error {
-	if s.kube == nil || s.flags.local {
-		return nil
+// joinService connects, and puts the settings that a service has published under the command's own.
+func (s *selection) joinService(ctx context.Context) error {
+	if err := s.connect(); err != nil || s.kube == nil || s.flags.local {
+		return err
 	}
 	published, err := s.records().Settings(ctx)
 	switch {
@@ -85,7 +85,7 @@ func (s *selection) notOfService(ctx context.Context, groups []cloud.GroupID) []
 		return others
 	}
 	service := *s.session
-	service.settings.ASG, service.settings.ASGTags, service.settings.NodePools = nil, theirs.ASGTags, nil
+	service.settings.ASG, service.settings.ASGTags, service.settings.NodePools, service.asTagged = nil, theirs.ASGTags, nil, nil
 	tagged, _ := service.readSelected(ctx) // none, if that fails
 	return lo.Without(others, lo.FilterMap(tagged, func(g cloud.Group, _ int) (cloud.GroupID, bool) { return g.ID, g.Selected })...)
 }
@@ -96,4 +96,12 @@ func (s *selection) gatesNote() string {
 		return ""
 	}
 	return "the service has health gates, whose addresses are not published: set " + strings.Join(s.lackingGates, " and ")
+}
+
+// requireGates keeps a command from rolling past gates that the service would heed.
+func (s *selection) requireGates() error {
+	if note := s.gatesNote(); note != "" {
+		return exit.Usage.Errorf("%s, or give --local-settings to roll without them", note)
+	}
+	return nil
 }

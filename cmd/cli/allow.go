@@ -114,7 +114,7 @@ func (c *clerk) weigh(ctx context.Context, nodes lookup.Nodes) (consent show.Con
 
 func planWithoutConsent(ctx context.Context, opened *session, view install.View, nodes lookup.Nodes) ([]status.Group, error) {
 	s := &selection{session: new(*opened)}
-	if err := s.startFromService(ctx); err != nil {
+	if err := s.joinService(ctx); err != nil {
 		return nil, err
 	}
 	s.adoptLoosening(ctx, lookup.IDs(lo.Filter(view.Groups, func(g status.Group, _ int) bool { return len(nodes.MembersOf(g)) > 0 })))

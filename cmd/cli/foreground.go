@@ -8,15 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/rand"
-
 	"zoneroller/cloud"
 	"zoneroller/cmd/doctor"
 	"zoneroller/cmd/exit"
 	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
-	"zoneroller/cmd/outlook"
-	"zoneroller/cmd/show"
 	"zoneroller/internal/history"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/status"
@@ -28,20 +24,21 @@ import (
 // foreground is one run of the loop that ends with its rolls.
 type foreground struct {
 	*session
-	// command names it in the Lease and the history.
-	command  string
+	*vigil
+	// command names it in the Lease.
+	command string
+	// begin, unless nil, gives the command's order once the Lease is taken. Without one, each group that rolls
+	// is recorded as ordered by whoever ran the command.
+	begin func(context.Context) error
+
 	selected []cloud.Group
 	config   roller.Config
-	progress *show.Progress
-	ending   outlook.Ending
-	seen     outlook.Witness
-	// order says who ran the command. It is recorded for each group that then rolls.
 	order    history.Entry
 	recorded []cloud.GroupID
-
-	groups []status.Group
-	ended  bool
+	ended    bool
 }
+
+var errRunning = errors.New("zoneroller is running")
 
 // prepare wires a roller to the groups, and changes nothing.
 func (f *foreground) prepare(ctx context.Context, selected []cloud.Group) (err error) {
@@ -100,7 +97,7 @@ func (f *foreground) requireNoOtherRoll(ctx context.Context) error {
 }
 
 func (f *foreground) besideService(who string) error {
-	return fmt.Errorf("zoneroller is running in namespace %s, as %s; stop it first, or follow it with zoneroller wait", f.settings.Namespace, who)
+	return fmt.Errorf("%w in namespace %s, as %s; stop it first, or follow it with zoneroller wait", errRunning, f.settings.Namespace, who)
 }
 
 // leadOnce takes the Lease whatever ROLLER_LEADER_ELECT says, since nothing else keeps two people from rolling at once.
@@ -110,12 +107,15 @@ func (f *foreground) leadOnce(ctx context.Context) error {
 		f.lead(ctx)
 		return nil
 	}
-	election := leader.Election{Client: f.kube, Namespace: f.settings.Namespace, Identity: cmp.Or(f.Env["USER"], "someone") + "-" + f.command + "_" + rand.String(8)}
+	election := leader.Election{Client: f.kube, Namespace: f.settings.Namespace, Identity: install.CommandIdentity(f.Env["USER"], f.command)}
 	f.config.Leader = journal.Leader{Name: election.Identity, Confirm: election.Confirm}
 	f.order = history.Entry{At: time.Now(), Event: history.Ordered, Order: f.command, By: f.user(ctx)}
 	var refusal error
 	err := election.Once(ctx, func(term context.Context) {
-		if refusal = f.requireNoOtherRoll(term); refusal == nil {
+		if refusal = f.requireNoOtherRoll(term); refusal == nil && f.begin != nil {
+			refusal = f.begin(term)
+		}
+		if refusal == nil {
 			f.lead(term)
 		}
 	})
@@ -142,15 +142,15 @@ func (f *foreground) lead(ctx context.Context) {
 }
 
 func (f *foreground) done(plan *planner.Plan) bool {
-	f.groups = selectedIn(plan)
+	all := selectedIn(plan)
 	if f.seen.Before == nil {
-		f.seen.Before = f.groups
+		f.seen.Before = all
 	}
-	f.seen.See(f.groups)
-	f.progress.Show(f.groups)
-	f.recordOrder()
+	if f.see(all); f.begin == nil {
+		f.recordOrder()
+	}
 	writes := len(plan.Marks)+len(plan.Restores) > 0 || slices.ContainsFunc(plan.Groups, func(g *planner.GroupPlan) bool { return g.Acts() || len(g.Marks) > 0 })
-	return f.ending.Reached(f.groups, f.groups, time.Now()) && !writes
+	return f.ending.Reached(f.groups, all, time.Now()) && !writes
 }
 
 func (f *foreground) recordOrder() {

@@ -48,18 +48,20 @@ func (inv *invocation) openCluster(ctx context.Context) (context.Context, *sessi
 
 // openSelection is for a command that reads the groups itself, with the service's settings under its own.
 func (inv *invocation) openSelection(ctx context.Context, flags selectionFlags) (context.Context, *selection, error) {
-	ctx, s, err := inv.open(ctx, settings.Console)
+	ctx, s, err := inv.openLocally(ctx, flags)
 	if err != nil {
 		return ctx, nil, err
 	}
-	if flags.writer != "" && s.settings.DryRun {
-		return ctx, nil, exit.Usage.Errorf("%s writes, and ROLLER_DRY_RUN is set", flags.writer)
+	return ctx, s, s.joinService(ctx)
+}
+
+// openLocally is the part of that which needs no cluster.
+func (inv *invocation) openLocally(ctx context.Context, flags selectionFlags) (context.Context, *selection, error) {
+	ctx, s, err := inv.open(ctx, settings.Console)
+	if err == nil && flags.writer != "" && s.settings.DryRun {
+		err = exit.Usage.Errorf("%s writes, and ROLLER_DRY_RUN is set", flags.writer)
 	}
-	if err := s.connect(); err != nil {
-		return ctx, nil, err
-	}
-	selected := &selection{session: s, flags: flags}
-	return ctx, selected, selected.startFromService(ctx)
+	return ctx, &selection{session: s, flags: flags}, err
 }
 
 func (inv *invocation) printer() show.Printer {

@@ -76,7 +76,7 @@ With no command it runs the service, which ROLLER_* environment variables config
 	flags.VarP(inv.envFlag("ROLLER_NAMESPACE"), "namespace", "n", "where the roller runs (default: $ROLLER_NAMESPACE, or kube-system)")
 
 	for _, cmd := range []*cobra.Command{
-		planCommand(inv), rollCommand(inv), waitCommand(inv), statusCommand(inv), historyCommand(inv),
+		planCommand(inv), rollCommand(inv), handoverCommand(inv), waitCommand(inv), statusCommand(inv), historyCommand(inv),
 		pauseCommand(inv), resumeCommand(inv), abortCommand(inv),
 		approveCommand(inv), replaceCommand(inv), removeCommand(inv), allowCommand(inv),
 		cleanupCommand(inv), doctorCommand(inv), versionCommand(inv),

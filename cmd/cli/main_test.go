@@ -13,7 +13,7 @@ import (
 	"zoneroller/cmd/cli"
 )
 
-var commands = []string{"plan", "roll", "wait", "history", "status", "pause", "resume", "abort", "approve", "replace", "remove", "allow", "cleanup", "doctor", "version"}
+var commands = []string{"plan", "roll", "handover", "wait", "history", "status", "pause", "resume", "abort", "approve", "replace", "remove", "allow", "cleanup", "doctor", "version"}
 
 // offline fails a test that makes any request.
 type offline struct{ t *testing.T }
@@ -50,36 +50,40 @@ func execute(t *testing.T, program string, args []string, env map[string]string)
 
 func TestMistakesExitWithTwoBeforeAnyRequest(t *testing.T) {
 	for line, want := range map[string]string{
-		"zoneroller":                            "ROLLER_ASG",
-		"zoneroller stauts":                     "status",
-		"zoneroller --dry-run":                  "--dry-run",
-		"zoneroller plan --local-settings":      "--asg",
-		"zoneroller plan --with green":          "--with",
-		"zoneroller roll --local-settings":      "--asg",
-		"zoneroller roll --timeout -1s":         "--timeout",
-		"ROLLER_DRY_RUN=1 zoneroller roll":      "ROLLER_DRY_RUN",
-		"zoneroller wait --revision=":           "--revision",
-		"zoneroller status -o csv":              "text or json",
-		"zoneroller remove":                     "name the nodes",
-		"zoneroller remove --group general":     "--count",
-		"zoneroller replace a --with green":     "--group",
-		"zoneroller plan --asg":                 "--asg",
-		"zoneroller plan --asg ,":               "--asg",
-		"zoneroller status -o yaml":             "text or json",
-		"zoneroller status -n Not_A_Name":       "ROLLER_NAMESPACE",
-		"zoneroller pause":                      "--all",
-		"zoneroller pause ,":                    "--all",
-		"zoneroller abort general --all":        "not both",
-		"zoneroller approve":                    "name the groups",
-		"zoneroller replace --cancel":           "name the nodes",
-		"zoneroller replace a --by 2020-01-31":  "has passed",
-		"zoneroller replace a --by 1h --cancel": "leave --by out",
-		"zoneroller allow a":                    "--reason",
-		"zoneroller allow --reason ticket":      "name the nodes",
-		"zoneroller cleanup general":            "general",
-		"zoneroller cleanup --timeout 5":        "--timeout",
-		"zoneroller cleanup --timeout 0s":       "--timeout",
-		"ROLLER_DRY_RUN=1 zoneroller cleanup":   "ROLLER_DRY_RUN",
+		"zoneroller":                             "ROLLER_ASG",
+		"zoneroller stauts":                      "status",
+		"zoneroller --dry-run":                   "--dry-run",
+		"zoneroller plan --local-settings":       "--asg",
+		"zoneroller plan --with green":           "--with",
+		"zoneroller roll --local-settings":       "--asg",
+		"zoneroller roll --timeout -1s":          "--timeout",
+		"ROLLER_DRY_RUN=1 zoneroller roll":       "ROLLER_DRY_RUN",
+		"zoneroller wait --revision=":            "--revision",
+		"zoneroller status -o csv":               "text or json",
+		"zoneroller remove":                      "name the nodes",
+		"zoneroller remove --group general":      "--count",
+		"zoneroller replace a --with green":      "--group",
+		"zoneroller plan --asg":                  "--asg",
+		"zoneroller plan --asg ,":                "--asg",
+		"zoneroller status -o yaml":              "text or json",
+		"zoneroller status -n Not_A_Name":        "ROLLER_NAMESPACE",
+		"zoneroller pause":                       "--all",
+		"zoneroller pause ,":                     "--all",
+		"zoneroller abort general --all":         "not both",
+		"zoneroller approve":                     "name the groups",
+		"zoneroller replace --cancel":            "name the nodes",
+		"zoneroller replace a --by 2020-01-31":   "has passed",
+		"zoneroller replace a --by 1h --cancel":  "leave --by out",
+		"zoneroller allow a":                     "--reason",
+		"zoneroller allow --reason ticket":       "name the nodes",
+		"zoneroller handover":                    "1 arg",
+		"zoneroller handover a --timeout -1s":    "--timeout",
+		"zoneroller plan a --handover b":         "lineage",
+		"ROLLER_DRY_RUN=1 zoneroller handover a": "ROLLER_DRY_RUN",
+		"zoneroller cleanup general":             "general",
+		"zoneroller cleanup --timeout 5":         "--timeout",
+		"zoneroller cleanup --timeout 0s":        "--timeout",
+		"ROLLER_DRY_RUN=1 zoneroller cleanup":    "ROLLER_DRY_RUN",
 
 		"ROLLER_KUBERNETES=false zoneroller status":            "needs a cluster",
 		"ROLLER_ASG=a ROLLER_INTERVAL=30 zoneroller":           "ROLLER_INTERVAL",
@@ -102,7 +106,7 @@ func TestAnUnsetVariableNeverMeansEverything(t *testing.T) {
 		{"roll", ""}, {"roll", "general", " "}, {"roll", ","}, {"wait", ""}, {"plan", ""}, {"plan", "--group", ""}, {"doctor", ""}, {"status", ""},
 		{"history", ""}, {"pause", "--all", ""}, {"approve", "general", "--revision", ""}, {"replace", "--group", "blue", "--with", ""},
 		{"replace", "node", "--group", ""}, {"roll", "general", "--context", ""}, {"cleanup", "--namespace", ""}, {"cleanup", "--kubeconfig", ""},
-		{"doctor", "--trial", ""}, {"history", "--since", ""}, {"replace", "node", "--by", ""}, {"allow", "node", "--reason", " "},
+		{"doctor", "--trial", ""}, {"history", "--since", ""}, {"handover", ""}, {"plan", "--handover", ""}, {"replace", "node", "--by", ""}, {"allow", "node", "--reason", " "},
 	} {
 		if code, stdout, stderr := execute(t, "zoneroller", args, map[string]string{"ROLLER_ASG": "general"}); code != 2 || stdout != "" || !strings.Contains(stderr, "is empty") {
 			t.Errorf("%q: got %d, %q and %q", args, code, stdout, stderr)

@@ -34,7 +34,7 @@ var errPlanWith = exit.Usage.Errorf("--with takes one group, and needs one to mo
 type planQuestion struct {
 	flags          selectionFlags
 	groups         []string
-	with           string
+	with, handover string
 	assumeOutdated bool
 }
 
@@ -54,6 +54,7 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 		Example: `  zoneroller plan general database
   zoneroller plan --assume-outdated --by workload --fail-on warning
   zoneroller plan blue --with green
+  zoneroller plan --handover general-2
   zoneroller plan --asg-tags team=platform -o json`,
 		ValidArgsFunction: inv.completeGroups,
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -61,10 +62,13 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 			if question.with != "" && len(question.groups) == 0 {
 				return errPlanWith
 			}
+			if question.handover != "" && (len(question.groups) > 0 || question.flags.chosen || question.assumeOutdated) {
+				return exit.Usage.Errorf("--handover finds its groups by their lineage; name no other, and leave --assume-outdated out")
+			}
 			if strict && failOn.is("none") {
 				failOn.value = "blocker"
 			}
-			result, err := plan(cmd.Context(), inv, question)
+			result, refusal, err := plan(cmd.Context(), inv, question)
 			if err != nil {
 				return err
 			}
@@ -73,12 +77,13 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 				result.Workloads = show.ByWorkload(result.Groups)
 				write = result.WriteByWorkload
 			}
-			return cmp.Or(inv.printer().Print(result, write), planVerdict(result, failOn))
+			return cmp.Or(inv.printer().Print(result, write), lo.Ternary(failOn.is("none"), nil, refusal), planVerdict(result, failOn))
 		},
 	}
 	cmd.Flags().BoolVar(&question.assumeOutdated, "assume-outdated", false, "plan as if every node were outdated")
 	cmd.Flags().StringArrayVar(&question.groups, "group", nil, "the same as naming the group")
 	cmd.Flags().StringVar(&question.with, "with", "", "plan to move the group's pods to this group")
+	cmd.Flags().StringVar(&question.handover, "handover", "", "plan the handover to this group")
 	cmd.Flags().BoolVar(&strict, "strict", false, "the same as --fail-on blocker")
 	by.addTo(cmd, "by", "", "arrange the findings by")
 	failOn.addTo(cmd, "fail-on", "", "exit with 3 on")
@@ -86,14 +91,25 @@ It starts from the service's settings, which ROLLER_* variables and flags overri
 	return cmd
 }
 
-func plan(ctx context.Context, inv *invocation, question planQuestion) (show.Plan, error) {
-	result := show.Plan{Groups: []status.Group{}}
+// plan also returns why a handover would refuse to begin.
+func plan(ctx context.Context, inv *invocation, question planQuestion) (result show.Plan, refusal, err error) {
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
 	ctx, s, err := inv.openSelection(ctx, question.flags)
-	if err != nil {
-		return result, err
+	switch {
+	case err != nil:
+	case question.handover == "":
+		result, err = planGroups(ctx, s, question)
+	default:
+		if result, refusal, err = planHandover(ctx, s, question.handover); err == nil && refusal != nil {
+			s.log.Warn().Msg("as things stand, zoneroller handover would refuse to begin")
+		}
 	}
+	return result, refusal, err
+}
+
+func planGroups(ctx context.Context, s *selection, question planQuestion) (show.Plan, error) {
+	result := show.Plan{Groups: []status.Group{}}
 	chosen, receiver, err := selectForPlan(ctx, s, question)
 	if err != nil {
 		return result, err

@@ -48,22 +48,22 @@ func roll(ctx context.Context, inv *invocation, flags selectionFlags, names []st
 	if err != nil {
 		return err
 	}
-	if note := s.gatesNote(); note != "" {
-		return exit.Usage.Errorf("%s, or give --local-settings to roll without them", note)
+	if err := s.requireGates(); err != nil {
+		return err
 	}
 	groups, err := selectForRoll(ctx, s, names)
 	if err != nil {
 		return err
 	}
 	s.adoptLoosening(ctx, lookup.IDsRead(groups))
-	run := &foreground{session: s.session, command: "roll", progress: progress}
+	run := &foreground{session: s.session, vigil: &vigil{progress: progress}, command: "roll"}
 	if err := run.prepare(ctx, groups); err != nil {
 		return err
 	}
 	if err := run.run(ctx); err != nil {
 		return err
 	}
-	return conclude(inv.printer(), run.groups, run.seen)
+	return run.conclude(inv.printer())
 }
 
 // selectForRoll narrows the settings to the named groups, and makes sure that each group can be read.

@@ -41,6 +41,8 @@ type session struct {
 	settings settings.Settings
 	log      zerolog.Logger
 	metrics  *metrics.Metrics
+	// asTagged are Auto Scaling groups that are selected as if by tag, so that no managed one is rolled.
+	asTagged []string
 	// kube and dynamic are nil without a cluster.
 	kube    kubernetes.Interface
 	dynamic dynamic.Interface

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
@@ -132,7 +131,7 @@ func runAlone(ctx context.Context, s *session, run func(context.Context, *roller
 		lead(ctx)
 		return err
 	}
-	election := leader.Election{Client: s.kube, Namespace: s.settings.Namespace, Identity: "doctor_" + rand.String(8)}
+	election := leader.Election{Client: s.kube, Namespace: s.settings.Namespace, Identity: install.CommandIdentity(s.Env["USER"], "doctor")}
 	config.Leader = journal.Leader{Name: election.Identity, Confirm: election.Confirm}
 	if failed := election.Run(ctx, lead); failed != nil {
 		return failed

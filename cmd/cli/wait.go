@@ -18,7 +18,6 @@ import (
 	"zoneroller/cmd/install"
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/outlook"
-	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/settings"
@@ -48,11 +47,11 @@ It cannot succeed on what the service knew before, nor once that has died.
 			if err != nil {
 				return err
 			}
-			w := &waiter{session: s, progress: progress, names: names, revision: strings.TrimSpace(revision)}
+			w := &waiter{session: s, vigil: &vigil{progress: progress}, names: names, revision: strings.TrimSpace(revision)}
 			if err := w.run(ctx); err != nil {
 				return err
 			}
-			return conclude(inv.printer(), w.groups, w.seen)
+			return w.conclude(inv.printer())
 		},
 	}
 	cmd.Flags().DurationVar(&limit, "timeout", 0, "give up after this long (default: no limit)")
@@ -63,11 +62,9 @@ It cannot succeed on what the service knew before, nor once that has died.
 // waiter follows the status that the service publishes.
 type waiter struct {
 	*session
+	*vigil
 	names    []string
 	revision string
-	progress *show.Progress
-	ending   outlook.Ending
-	seen     outlook.Witness
 
 	// question is the last that was asked. It is confirming if the status before it had reached the end.
 	question   int
@@ -75,7 +72,6 @@ type waiter struct {
 	confirming bool
 	// lacks says what is still to come.
 	lacks, warned string
-	groups        []status.Group
 	// had holds the groups that have been seen at the revision.
 	had []cloud.GroupID
 }
@@ -152,9 +148,8 @@ func (w *waiter) poll(ctx context.Context) (done bool, err error) {
 }
 
 func (w *waiter) judge(groups, all []status.Group) (ended bool, refusal error) {
-	w.groups = groups
-	w.seen.See(groups)
-	w.progress.Show(groups)
+	w.see(groups)
+	groups = w.groups
 	for _, g := range w.expectedAtRevision(groups) {
 		switch {
 		case w.revision == "" || g.Revision == "":
@@ -169,7 +164,7 @@ func (w *waiter) judge(groups, all []status.Group) (ended bool, refusal error) {
 		}
 	}
 	// A pause keeps its steps for as long as it lasts.
-	unpaused := lo.Reject(groups, func(g status.Group, _ int) bool { return g.Reason.Code == reason.Paused })
+	unpaused := lo.Reject(groups, func(g status.Group, _ int) bool { return g.Reason.Code == reason.Paused && !w.ending.Patient })
 	unfinished := lo.Reject(groups, func(g status.Group, _ int) bool { return outlook.Finished(g, all) })
 	w.lacks = "not finished: " + lookup.Join(lookup.IDs(unfinished), ", ")
 	return w.ending.Reached(unpaused, all, time.Now()), nil

@@ -36,9 +36,17 @@ func (s *session) awsConfig(ctx context.Context) (aws.Config, error) {
 	case err != nil:
 		return config, exit.Usage.Errorf("read the AWS configuration: %w", err)
 	case config.Region == "" && len(s.settings.ASG)+len(s.settings.ASGTags) > 0:
-		return config, exit.Usage.Errorf("no AWS region is set: set AWS_REGION")
+		return config, errNoRegion
 	}
 	return config, nil
+}
+
+var errNoRegion = exit.Usage.Errorf("no AWS region is set: set AWS_REGION")
+
+func (s *session) groupsIn(account aws.Config) *asg.Provider {
+	return asg.New(account, asg.Selection{Names: s.settings.ASG, Tags: s.settings.ASGTags, AsTagged: s.asTagged}, func(operation string, err error) {
+		s.metrics.APICall(metrics.AWS, operation, err != nil)
+	})
 }
 
 // rollerConfig wires a roller to the groups that the settings select.
@@ -51,9 +59,7 @@ func (s *session) rollerConfig(ctx context.Context) (roller.Config, error) {
 	if err != nil {
 		return roller.Config{}, exit.Usage.Errorf("set up the health gates: %w", err)
 	}
-	groups := asg.New(account, asg.Selection{Names: s.settings.ASG, Tags: s.settings.ASGTags}, func(operation string, err error) {
-		s.metrics.APICall(metrics.AWS, operation, err != nil)
-	})
+	groups := s.groupsIn(account)
 	config := roller.Config{
 		Settings: s.settings, Kube: s.kube, Gates: gates, Self: s.Env["HOSTNAME"],
 		Reporter: &roller.Reporter{Log: s.log, Metrics: s.metrics, Namespace: s.settings.Namespace},

@@ -89,3 +89,14 @@ func (n Namespace) Runs(ctx context.Context, v View) (bool, error) {
 	groups, _, err := n.Refresh(ctx, v.Groups, ProbeFor)
 	return slices.ContainsFunc(groups, func(g status.Group) bool { return g.Answered > lookup.ByID(v.Groups, g.ID).Answered }), err
 }
+
+// Survey returns every group that the service selects by now, if it answers. Groups are published one by one, so
+// only a second answer shows that the first was whole.
+func (n Namespace) Survey(ctx context.Context, v View) (groups []status.Group, answered bool, err error) {
+	OutwaitReuse(ctx)
+	within := lo.Ternary(v.Leaseless(), ProbeFor, AnswerWithin)
+	if groups, answered, err = n.Refresh(ctx, v.Groups, within); answered {
+		return n.Refresh(ctx, groups, within)
+	}
+	return groups, false, err
+}

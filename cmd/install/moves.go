@@ -84,3 +84,14 @@ func (v View) Move(o *orders.Orders, groups []cloud.GroupID, receiver cloud.Grou
 		o.Change(group, func(order *orders.Order) { order.MoveTo(receiver, created, deadline, now) })
 	}
 }
+
+// InHandovers names both sides of each handover that has left something unsettled.
+func (v View) InHandovers() (groups []cloud.GroupID) {
+	for _, source := range slices.Sorted(maps.Keys(v.Orders.Groups)) {
+		order := v.Orders.Groups[source]
+		if order.Handover && (Unsettled(lookup.ByID(v.Groups, source)) || Unsettled(lookup.ByID(v.Groups, order.ReplaceWith))) {
+			groups = append(groups, source, order.ReplaceWith)
+		}
+	}
+	return groups
+}

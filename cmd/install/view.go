@@ -1,7 +1,11 @@
 package install
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"zoneroller/internal/orders"
 	"zoneroller/internal/settings"
@@ -44,3 +48,11 @@ func (v View) Stale() bool {
 
 // MayRun reports whether there may be a service to answer a question.
 func (v View) MayRun() bool { return v.Leader != "" || v.Leaseless() }
+
+// CommandIdentity is the name under which a command holds the Lease. No pod's name has its "@".
+func CommandIdentity(user, command string) string {
+	return cmp.Or(user, "someone") + "@" + command + "_" + rand.String(8)
+}
+
+// LedByCommand reports whether the leader will end by itself, and selects only its own groups.
+func (v View) LedByCommand() bool { return strings.Contains(v.Leader, "@") }

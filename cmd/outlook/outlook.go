@@ -90,8 +90,10 @@ func inFlight(node status.Node) bool {
 type Ending struct {
 	// RetryFor is how long retries are given.
 	RetryFor time.Duration
+	// Patient waits for a paused group to be resumed, and after a halt gives the pods that went back the time to start.
+	Patient bool
 
-	progress                  time.Time
+	progress, busy            time.Time
 	retryingSince, owingSince time.Time
 }
 
@@ -102,6 +104,12 @@ func (e *Ending) Reached(groups, all []status.Group, now time.Time) bool {
 		e.progress, e.retryingSince = progress, time.Time{}
 	}
 	outlook := outlookOfAll(groups, all)
+	if e.Patient && slices.ContainsFunc(groups, func(g status.Group) bool { return paused(g) && !Finished(g, all) }) {
+		outlook, e.retryingSince = going, time.Time{}
+	}
+	if outlook >= owing {
+		e.busy = now
+	}
 	if outlook != owing {
 		e.owingSince = time.Time{}
 	}
@@ -112,6 +120,9 @@ func (e *Ending) Reached(groups, all []status.Group, now time.Time) bool {
 	case owing:
 		e.owingSince = cmp.Or(e.owingSince, now)
 		return now.Sub(e.owingSince) >= max(e.RetryFor, leastToReturn)
+	case stuck:
+		halted := slices.ContainsFunc(groups, func(g status.Group) bool { return g.State == status.Halted })
+		return !e.Patient || !halted || now.Sub(e.busy) >= min(e.RetryFor, leastToReturn)
 	default:
 		return outlook != going
 	}
@@ -146,3 +157,6 @@ func Finished(g status.Group, all []status.Group) bool { return outlookOf(g, all
 
 // Unknown reports whether a failure hides what is outdated in a group.
 func Unknown(g status.Group) bool { return slices.Contains(failures, g.Reason.Code) }
+
+// paused is false for a group that stands still because its orders cannot be read.
+func paused(g status.Group) bool { return g.Reason.Code == reason.Paused && !g.Doubt.Holds() }
