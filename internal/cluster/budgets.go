@@ -2,8 +2,10 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -56,16 +58,52 @@ type budgetIndex struct {
 	rest []*budget
 }
 
-func (s *State) addBudgets(budgets []*budget) {
-	s.Budgets, s.budgets = map[string][]*policyv1.PodDisruptionBudget{}, map[string]*budgetIndex{}
-	byNamespace := map[string][]*budget{}
-	for _, b := range budgets {
-		s.Budgets[b.Namespace] = append(s.Budgets[b.Namespace], b.PodDisruptionBudget)
-		byNamespace[b.Namespace] = append(byNamespace[b.Namespace], b)
+// budgetTable indexes a namespace's budgets anew only when one of them has changed.
+type budgetTable struct {
+	byNamespace map[string]map[string]*budget
+	stale       map[string]bool
+	// lists and indexes are the last snapshot's.
+	lists   map[string][]*policyv1.PodDisruptionBudget
+	indexes map[string]*budgetIndex
+}
+
+func newBudgetTable() *budgetTable {
+	return &budgetTable{map[string]map[string]*budget{}, map[string]bool{}, map[string][]*policyv1.PodDisruptionBudget{}, map[string]*budgetIndex{}}
+}
+
+func (t *budgetTable) empty() { *t = *newBudgetTable() }
+
+func (t *budgetTable) put(b *budget) bool {
+	if t.byNamespace[b.Namespace] == nil {
+		t.byNamespace[b.Namespace] = map[string]*budget{}
 	}
-	for namespace, budgets := range byNamespace {
-		s.budgets[namespace] = indexBudgets(budgets)
+	t.byNamespace[b.Namespace][b.Name], t.stale[b.Namespace] = b, true
+	return true
+}
+
+func (t *budgetTable) drop(b *budget) bool {
+	delete(t.byNamespace[b.Namespace], b.Name)
+	t.stale[b.Namespace] = true
+	return true
+}
+
+func (t *budgetTable) snapshot() (map[string][]*policyv1.PodDisruptionBudget, map[string]*budgetIndex) {
+	if len(t.stale) > 0 {
+		t.lists, t.indexes = maps.Clone(t.lists), maps.Clone(t.indexes)
 	}
+	for namespace := range t.stale {
+		budgets := slices.Collect(maps.Values(t.byNamespace[namespace]))
+		if len(budgets) == 0 {
+			delete(t.byNamespace, namespace)
+			delete(t.lists, namespace)
+			delete(t.indexes, namespace)
+			continue
+		}
+		t.lists[namespace] = lo.Map(budgets, func(b *budget, _ int) *policyv1.PodDisruptionBudget { return b.PodDisruptionBudget })
+		t.indexes[namespace] = indexBudgets(budgets)
+	}
+	clear(t.stale)
+	return t.lists, t.indexes
 }
 
 // indexBudgets picks each budget's rarest label, since the budgets of one chart differ in only one of theirs.

@@ -12,6 +12,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -127,6 +129,47 @@ func TestReadScale(t *testing.T) {
 		}
 		time.Sleep(scaleLife)
 		expectSize(t, c.State(), db, "{0 } false")
+	})
+}
+
+func TestSnapshotsFollowTheClusterAndThenStandStill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer()
+		named := func(namespace, name string) metav1.ObjectMeta {
+			return metav1.ObjectMeta{Namespace: namespace, Name: name}
+		}
+		node := func(name string) *corev1.Node {
+			n := &corev1.Node{ObjectMeta: named("", name), Spec: corev1.NodeSpec{ProviderID: "aws:///z/i-" + name}}
+			kube.Nodes.Create(s, n)
+			return n
+		}
+		b, late := node("b"), node("c")
+		kube.Namespaces.Create(s, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "apps", Annotations: map[string]string{HoldUntil: "2030-01-01", "other": "x"}}})
+		budget := &policyv1.PodDisruptionBudget{ObjectMeta: named("apps", "all"), Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}}
+		kube.Budgets.Create(s, budget)
+		c := s.watch(t)
+		before := c.State()
+
+		node("a")
+		kube.Nodes.Delete(s, b)
+		kube.Budgets.Delete(s, budget)
+		kube.Namespaces.Edit(s, kube.Namespaces.Named(s, "apps"), func(n *corev1.Namespace) { n.Annotations = nil })
+		kube.Attachments.Create(s, &storagev1.VolumeAttachment{ObjectMeta: named("", "disk"), Spec: storagev1.VolumeAttachmentSpec{NodeName: "c"}})
+		synctest.Wait()
+		late = late.DeepCopy()
+		late.ResourceVersion, late.Spec.Unschedulable = "1000", true
+		c.Wrote(late)
+
+		pod := NewPod(&corev1.Pod{ObjectMeta: named("apps", "web")})
+		for want, state := range map[string]*State{
+			"b true false 0 1 map[zoneroller/hold-until:2030-01-01]": before, "a false true 1 0 map[]": c.State(),
+		} {
+			n := state.NodeOf("i-c")
+			got := fmt.Sprintln(state.Nodes[0].Name, state.Node("b") != nil, n.Cordoned(), len(n.Attachments), len(state.BudgetsOf(pod)), state.Namespaces["apps"].Annotations)
+			if got != want+"\n" {
+				t.Errorf("got %swant %s", got, want)
+			}
+		}
 	})
 }
 

@@ -13,8 +13,7 @@ import (
 type sightings map[string][]types.NodeName
 
 // note returns the sightings with those of a new state, and without the volumes and nodes that are gone.
-func (earlier sightings) note(s *State) sightings {
-	onHost := lo.PickBy(s.Volumes, func(_ string, v *corev1.PersistentVolume) bool { return v.Spec.HostPath != nil || v.Spec.Local != nil })
+func (earlier sightings) note(s *State, onHost map[string]*corev1.PersistentVolume) sightings {
 	if len(onHost) == 0 {
 		return nil
 	}

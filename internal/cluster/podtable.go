@@ -1,14 +1,11 @@
 package cluster
 
 import (
-	"maps"
 	"reflect"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 )
 
 // podsByNode holds each node's pods in order, and the Pending ones under the empty name.
@@ -29,75 +26,70 @@ func likenessOf(pod *Pod) likeness {
 	return likeness{family{pod.Namespace, pod.Controller}, reflect.ValueOf(pod.Labels).Pointer(), pod.Affinity, len(pod.Claims) > 0}
 }
 
-// podTable files pods as their events arrive, so that a snapshot costs as much as the nodes and workloads, not the pods.
+// podTable files pods by node and by likeness. It needs no index by name, since a pod has one node for life.
 type podTable struct {
-	changed func()
-
-	mu       sync.Mutex
 	byNode   filing[types.NodeName]
 	siblings filing[likeness]
+	// sorted holds the sets of siblings as the last snapshot had them.
+	sorted [][]*Pod
 }
 
-func newPodTable(changed func()) *podTable {
-	return &podTable{changed: changed, byNode: newFiling[types.NodeName](), siblings: newFiling[likeness]()}
+func newPodTable() *podTable {
+	return &podTable{byNode: newFiling[types.NodeName](), siblings: newFiling[likeness]()}
 }
 
-func (t *podTable) OnAdd(pod any, _ bool) { t.replace(nil, pod.(*Pod)) }
-func (t *podTable) OnUpdate(old, pod any) { t.replace(old.(*Pod), pod.(*Pod)) }
+func (t *podTable) empty() { *t = *newPodTable() }
 
-func (t *podTable) OnDelete(old any) {
-	if missed, ok := old.(cache.DeletedFinalStateUnknown); ok {
-		old = missed.Obj
-	}
-	pod, _ := old.(*Pod)
-	t.replace(pod, nil)
+func (t *podTable) put(pod *Pod) bool {
+	t.drop(pod)
+	t.add(pod)
+	return true
 }
 
-// replace takes nil for either pod.
-func (t *podTable) replace(old, pod *Pod) {
-	defer t.changed()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if old != nil {
-		// A deletion's last word may name a node, or have labels, that the pod was never filed under.
-		for _, node := range []types.NodeName{old.Node, ""} {
-			if filed := t.byNode.remove(node, old); filed != nil {
-				t.siblings.remove(likenessOf(filed), filed)
-			}
-		}
-		t.byNode.remove(released, old)
-	}
-	if pod != nil && !pod.Finished && (pod.Node != "" || !pod.Terminating()) {
+func (t *podTable) add(pod *Pod) {
+	if !pod.Finished && (pod.Node != "" || !pod.Terminating()) {
 		t.byNode.insert(pod.Node, pod)
 		t.siblings.insert(likenessOf(pod), pod)
 	}
-	if pod != nil && pod.Release != nil && !pod.Terminating() {
+	if pod.Release != nil && !pod.Terminating() {
 		t.byNode.insert(released, pod)
 	}
 }
 
-// filedPods is a snapshot of the table. Its sets of siblings are in no order.
-type filedPods struct {
-	byNode   podsByNode
-	siblings [][]*Pod
+func (t *podTable) drop(pod *Pod) bool {
+	// It may have been filed before it had its node, and with other labels.
+	for _, node := range []types.NodeName{pod.Node, ""} {
+		if filed := t.byNode.remove(node, pod); filed != nil {
+			t.siblings.remove(likenessOf(filed), filed)
+		}
+	}
+	t.byNode.remove(released, pod)
+	return true
 }
 
-func (t *podTable) snapshot() filedPods {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	clear(t.byNode.own)
-	clear(t.siblings.own)
-	return filedPods{maps.Clone(t.byNode.pods), slices.Collect(maps.Values(t.siblings.pods))}
+// snapshot returns slices that will not change, the first of them in a map that will.
+func (t *podTable) snapshot() (byNode podsByNode, siblings [][]*Pod) {
+	if len(t.siblings.before) > 0 {
+		var stale, fresh [][]*Pod
+		for key, before := range t.siblings.before {
+			if fresh = append(fresh, t.siblings.pods[key]); before != nil {
+				stale = append(stale, before)
+			}
+		}
+		t.sorted = exchange(t.sorted, stale, fresh)
+	}
+	t.byNode.before, t.siblings.before = podsByNode{}, map[likeness][]*Pod{}
+	return t.byNode.pods, t.sorted
 }
 
 // filing keeps pods in order under a key, and copies a slice before it changes one that a snapshot holds.
 type filing[K comparable] struct {
 	pods map[K][]*Pod
-	// own holds the keys whose slice no snapshot has seen.
-	own map[K]bool
+	// before holds what the last snapshot had under each key that has changed since.
+	before map[K][]*Pod
 }
 
-func newFiling[K comparable]() filing[K] { return filing[K]{map[K][]*Pod{}, map[K]bool{}} }
+func newFiling[K comparable]() filing[K] { return filing[K]{map[K][]*Pod{}, map[K][]*Pod{}} }
 
 func (f filing[K]) insert(key K, pod *Pod) {
 	i, _ := slices.BinarySearchFunc(f.pods[key], pod, byKey)
@@ -113,15 +105,17 @@ func (f filing[K]) remove(key K, pod *Pod) *Pod {
 	filed := f.pods[key][i]
 	if f.pods[key] = slices.Delete(f.writable(key), i, i+1); len(f.pods[key]) == 0 {
 		delete(f.pods, key)
-		delete(f.own, key)
+		if f.before[key] == nil { // A process that takes no snapshot must not remember every key.
+			delete(f.before, key)
+		}
 	}
 	return filed
 }
 
 func (f filing[K]) writable(key K) []*Pod {
-	if f.own[key] {
+	if _, own := f.before[key]; own {
 		return f.pods[key]
 	}
-	f.own[key] = true
+	f.before[key] = f.pods[key]
 	return slices.Clone(f.pods[key])
 }

@@ -11,14 +11,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 )
 
 // TestPodTableFollowsEvents compares snapshots with a filing from scratch, once all later events have been applied too.
 func TestPodTableFollowsEvents(t *testing.T) {
 	dice := rand.New(rand.NewPCG(1, 2))
-	table, pods := newPodTable(func() {}), map[string]*Pod{}
-	var got []filedPods
+	st, pods := newStore(), map[string]*Pod{}
+	// The state has no node b.
+	st.nodes.put(NewNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}))
+	var got []*State
 	var want []podsByNode
 	labels := []map[string]string{{"app": "a"}, {"app": "b"}}
 	for range 2000 {
@@ -28,28 +29,31 @@ func TestPodTableFollowsEvents(t *testing.T) {
 			pod.DeletionTimestamp = &metav1.Time{}
 		}
 		old := pods[pod.Name]
+		if old != nil && old.Node != "" {
+			pod.Node = old.Node
+		}
 		pods[pod.Name] = pod
-		switch {
-		case old == nil:
-			table.OnAdd(pod, false)
-		case dice.IntN(3) > 0:
-			table.OnUpdate(old, pod)
-		default:
+		switch roll := dice.IntN(30); {
+		case roll == 0:
+			st.pods.empty()
+			fill(st.pods, lo.Values(pods), whole)
+		case roll < 10:
 			delete(pods, pod.Name)
-			lastWord := *old
-			lastWord.Labels = pod.Labels
-			table.OnDelete(cache.DeletedFinalStateUnknown{Obj: &lastWord})
+			st.pods.drop(pod)
+		default:
+			st.pods.put(pod)
 		}
 		if dice.IntN(4) == 0 {
-			got, want = append(got, table.snapshot()), append(want, filed(pods))
+			got, want = append(got, st.snapshot()), append(want, filed(pods))
 		}
 	}
 	for i := range want {
-		if !reflect.DeepEqual(got[i].byNode, want[i]) {
-			t.Fatalf("snapshot %d holds %v, not %v", i, got[i].byNode, want[i])
+		byNode := lo.OmitBy(lo.Assign(got[i].Orphans, podsByNode{"": got[i].Pending, "a": got[i].Node("a").Pods}),
+			func(_ types.NodeName, pods []*Pod) bool { return len(pods) == 0 })
+		if !reflect.DeepEqual(byNode, want[i]) {
+			t.Fatalf("snapshot %d holds %v, not %v", i, byNode, want[i])
 		}
-		// The state has no node b.
-		sets := newState(got[i], Objects{Nodes: []*corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}}).Siblings()
+		sets := got[i].Siblings()
 		wanted := lo.PartitionBy(slices.SortedFunc(slices.Values(slices.Concat(want[i][""], want[i]["a"])), byKey),
 			func(pod *Pod) string { return pod.Labels["app"] })
 		if !slices.EqualFunc(sets, wanted, slices.Equal) {

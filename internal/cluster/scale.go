@@ -25,7 +25,7 @@ const (
 	scaleLife = time.Minute
 )
 
-// scales holds what the scale subresource said of controllers that no informer follows.
+// scales holds what the scale subresource said of controllers that no watch follows.
 type scales struct {
 	client  kubernetes.Interface
 	changed func()

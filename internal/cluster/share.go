@@ -7,33 +7,49 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
-// maxFamilies bounds what is remembered of controllers that have come and gone.
-const maxFamilies = 20_000
+// These bound what is remembered of objects that have come and gone.
+const (
+	maxFamilies = 20_000
+	maxWords    = 50_000
+)
 
-// trimmer lets replicas share the parts that they have in common, which is most of a pod.
+// trimmer lets replicas, and nodes of one type, share the parts that they have in common, which is most of them.
 // That saves memory, and a pass finds those parts in the processor's cache.
 type trimmer struct {
 	mu     sync.Mutex
 	latest map[family]*Pod
+	// sizes holds the last node's, by its instance type.
+	sizes map[string][2]corev1.ResourceList
+	words map[string]string
 }
 
-func newTrimmer() *trimmer { return &trimmer{latest: map[family]*Pod{}} }
+func newTrimmer() *trimmer {
+	return &trimmer{latest: map[family]*Pod{}, sizes: map[string][2]corev1.ResourceList{}, words: map[string]string{}}
+}
 
-func (t *trimmer) trim(pod *corev1.Pod) *Pod { return t.share(NewPod(pod)) }
-
-func (t *trimmer) share(pod *Pod) *Pod {
+func (t *trimmer) pod(whole *corev1.Pod) *Pod {
+	pod := NewPod(whole)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.latest) >= maxFamilies {
 		clear(t.latest)
 	}
+	pod.Namespace, pod.Node = t.word(pod.Namespace), types.NodeName(t.word(string(pod.Node)))
+	pod.Controller.APIVersion, pod.Controller.Kind = t.word(pod.Controller.APIVersion), t.word(pod.Controller.Kind)
 	key := family{pod.Namespace, pod.Controller}
-	if sibling := t.latest[key]; sibling != nil {
-		pod.Namespace, pod.Controller = sibling.Namespace, sibling.Controller
+	sibling := t.latest[key]
+	if sibling != nil && maps.Equal(pod.Labels, sibling.Labels) {
+		pod.Labels = sibling.Labels
+	} else {
+		pod.Labels = t.labels(pod.Labels)
+	}
+	if sibling != nil {
+		pod.Controller = sibling.Controller
+		reuse(&pod.Annotations, sibling.Annotations, maps.Equal)
 		reuse(&pod.owner, sibling.owner, same)
-		reuse(&pod.Labels, sibling.Labels, maps.Equal)
 		reuse(&pod.NodeSelector, sibling.NodeSelector, maps.Equal)
 		reuse(&pod.EmptyDirs, sibling.EmptyDirs, slices.Equal)
 		reuse(&pod.HostPaths, sibling.HostPaths, slices.Equal)
@@ -44,6 +60,41 @@ func (t *trimmer) share(pod *Pod) *Pod {
 	}
 	t.latest[key] = pod
 	return pod
+}
+
+func (t *trimmer) node(node *corev1.Node) *Node {
+	trimNode(node)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	node.Name, node.Labels = t.word(node.Name), t.labels(node.Labels)
+	kind, status := node.Labels[corev1.LabelInstanceTypeStable], &node.Status
+	reuse(&status.Capacity, t.sizes[kind][0], deepEqual)
+	reuse(&status.Allocatable, t.sizes[kind][1], deepEqual)
+	t.sizes[kind] = [2]corev1.ResourceList{status.Capacity, status.Allocatable}
+	return NewNode(node)
+}
+
+// word returns the one copy of a string. Two that share their bytes are also compared without being read.
+func (t *trimmer) word(s string) string {
+	if known, ok := t.words[s]; ok {
+		return known
+	}
+	if len(t.words) >= maxWords {
+		clear(t.words)
+	}
+	t.words[s] = s
+	return s
+}
+
+func (t *trimmer) labels(labels map[string]string) map[string]string {
+	if labels == nil {
+		return nil
+	}
+	shared := make(map[string]string, len(labels))
+	for key, value := range labels {
+		shared[t.word(key)] = t.word(value)
+	}
+	return shared
 }
 
 func reuse[T any](own *T, siblings T, equal func(a, b T) bool) {

@@ -3,10 +3,7 @@ package cluster
 
 import (
 	"cmp"
-	"slices"
-	"sync"
 
-	"github.com/samber/lo"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -51,7 +48,7 @@ type State struct {
 	Volumes      map[string]*corev1.PersistentVolume
 	Classes      map[string]*storagev1.StorageClass
 	StatefulSets map[types.NamespacedName]*appsv1.StatefulSet
-	// Budgets are by namespace.
+	// Budgets are by namespace, in no order.
 	Budgets map[string][]*policyv1.PodDisruptionBudget
 	// Denied is always empty.
 	Denied []string
@@ -66,59 +63,56 @@ type State struct {
 	byZone       func() map[Zone][]*Node
 	scales       map[family]Size
 	siblings     func() [][]*Pod
-	byName       map[types.NodeName]*Node
-	byMachine    map[Machine]*Node
+	places       *places
 }
 
 // NewState indexes the objects.
 func NewState(o Objects) *State {
-	pods := newPodTable(func() {})
+	st := newStore()
 	for _, pod := range o.Pods {
-		pods.replace(nil, pod)
+		st.pods.add(pod)
 	}
-	s := newState(pods.snapshot(), o)
-	s.addBudgets(lo.Map(o.Budgets, func(b *policyv1.PodDisruptionBudget, _ int) *budget { return newBudget(b) }))
-	s.addStatefulSets(lo.Map(o.StatefulSets, func(set *appsv1.StatefulSet, _ int) *statefulSet { return newStatefulSet(set) }))
-	s.replicaSets, s.deployments = rowsOf(o.ReplicaSets, replicaSetRow), rowsOf(o.Deployments, deploymentRow)
-	s.services, s.webhooks = rowsOf(o.Services, serviceRow), rowsOf(o.Mutators, mutatorRow)[struct{}{}]
-	s.sightings = sightings{}.note(s)
-	return s
-}
-
-func newState(pods filedPods, o Objects) *State {
-	s := &State{
-		Pending:    pods.byNode[""],
-		Released:   pods.byNode[released],
-		Namespaces: index(o.Namespaces, (*corev1.Namespace).GetName),
-		Claims:     index(o.Claims, keyOf),
-		Volumes:    index(o.Volumes, (*corev1.PersistentVolume).GetName),
-		Classes:    index(o.Classes, (*storagev1.StorageClass).GetName),
-	}
-	s.addNodes(o)
-	for _, n := range s.Nodes {
-		n.Pods = pods.byNode[n.Name]
-	}
-	s.Orphans = lo.OmitBy(pods.byNode, func(node types.NodeName, _ []*Pod) bool {
-		return node == "" || node == released || s.byName[node] != nil
-	})
-	s.siblings = sync.OnceValue(func() [][]*Pod { return s.sortSiblings(pods.siblings) })
-	for _, set := range o.DaemonSets {
-		if set.DeletionTimestamp == nil {
-			s.Daemons = append(s.Daemons, daemonOf(set))
-		}
-	}
-	slices.SortFunc(s.Daemons, byKey)
-	return s
+	fill(st.nodes, o.Nodes, NewNode)
+	fill(st.namespaces, o.Namespaces, whole)
+	fill(st.claims, o.Claims, whole)
+	fill(st.volumeShelves(), o.Volumes, whole)
+	fill(st.classes, o.Classes, whole)
+	fill(st.drivers, o.CSINodes, whole)
+	fill(st.attachments, o.Attachments, attachmentRow)
+	fill(st.budgets, o.Budgets, newBudget)
+	fill(st.daemons, o.DaemonSets, daemonOf)
+	fill(st.setShelves(), o.StatefulSets, newStatefulSet)
+	fill(st.replicaSets, o.ReplicaSets, replicaSetRow)
+	fill(st.deployments, o.Deployments, deploymentRow)
+	fill(st.services, o.Services, serviceRow)
+	fill(st.mutators, o.Mutators, mutatorRow)
+	return st.snapshot()
 }
 
 // Node returns nil for an unknown name.
-func (s *State) Node(name types.NodeName) *Node { return s.byName[name] }
+func (s *State) Node(name types.NodeName) *Node {
+	if i, found := s.Place(name); found {
+		return s.Nodes[i]
+	}
+	return nil
+}
+
+// Place is a node's index in Nodes, which spares others a map of their own.
+func (s *State) Place(name types.NodeName) (int, bool) {
+	i, found := s.places.byName[name]
+	return i, found
+}
 
 // NodesIn returns those of a zone, by name.
 func (s *State) NodesIn(zone Zone) []*Node { return s.byZone()[zone] }
 
 // NodeOf returns nil for a machine that has not joined.
-func (s *State) NodeOf(machine Machine) *Node { return s.byMachine[machine] }
+func (s *State) NodeOf(machine Machine) *Node {
+	if i, found := s.places.byMachine[machine]; found {
+		return s.Nodes[i]
+	}
+	return nil
+}
 
 // Claim returns nil for a claim that does not exist.
 func (s *State) Claim(pod *Pod, claim Claim) *corev1.PersistentVolumeClaim {
@@ -133,39 +127,6 @@ func (s *State) Volume(pod *Pod, claim Claim) *corev1.PersistentVolume {
 	return nil
 }
 
-func (s *State) addNodes(o Objects) {
-	for _, node := range o.Nodes {
-		s.Nodes = append(s.Nodes, NewNode(node))
-	}
-	slices.SortFunc(s.Nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
-	s.byName = index(s.Nodes, func(n *Node) types.NodeName { return n.Name })
-	s.byMachine = index(s.Nodes, func(n *Node) Machine { return MachineOf(n.Object.Spec.ProviderID) })
-	delete(s.byMachine, "")
-	s.byZone = sync.OnceValue(func() map[Zone][]*Node { return lo.GroupBy(s.Nodes, func(n *Node) Zone { return n.Zone }) })
-	for _, csi := range o.CSINodes {
-		if n := s.byName[types.NodeName(csi.Name)]; n != nil {
-			n.Drivers = csi.Spec.Drivers
-		}
-	}
-	for _, attachment := range o.Attachments {
-		if n := s.byName[types.NodeName(attachment.Spec.NodeName)]; n != nil {
-			n.Attachments = append(n.Attachments, attachment)
-		}
-	}
-}
-
-func (s *State) addStatefulSets(sets []*statefulSet) {
-	s.statefulSets = index(sets, keyOf)
-	s.StatefulSets = lo.MapValues(s.statefulSets, func(set *statefulSet, _ types.NamespacedName) *appsv1.StatefulSet { return set.StatefulSet })
-}
-
-func daemonOf(set *appsv1.DaemonSet) *Pod {
-	pod := podOf(&set.Spec.Template)
-	pod.Namespace, pod.Name = set.Namespace, set.Name
-	pod.Controller = Controller{appsV1, "DaemonSet", set.Name}
-	return pod
-}
-
 func byKey(a, b *Pod) int {
 	if a.Namespace != b.Namespace {
 		return cmp.Compare(a.Namespace, b.Namespace)
@@ -178,12 +139,4 @@ func keyOf[T interface {
 	GetName() string
 }](object T) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
-func index[K comparable, V any](values []V, key func(V) K) map[K]V {
-	m := make(map[K]V, len(values))
-	for _, v := range values {
-		m[key(v)] = v
-	}
-	return m
 }

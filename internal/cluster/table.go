@@ -5,16 +5,14 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 )
 
-// row is all that an informer keeps of an object: one value, and the key to find it by.
+// row is all that the cache keeps of an object: one value, and the key to find it by.
 type row[K comparable, V any] struct {
-	namespace, name, version string
+	namespace, name string
 	// matters is false for an object that has no bearing on a roll.
 	matters bool
 	key     K
@@ -22,7 +20,7 @@ type row[K comparable, V any] struct {
 }
 
 func emptyRow[K comparable, V any](meta *metav1.ObjectMeta) *row[K, V] {
-	return &row[K, V]{namespace: meta.Namespace, name: meta.Name, version: meta.ResourceVersion}
+	return &row[K, V]{namespace: meta.Namespace, name: meta.Name}
 }
 
 func newRow[K comparable, V any](meta *metav1.ObjectMeta, key K, value V) *row[K, V] {
@@ -31,19 +29,11 @@ func newRow[K comparable, V any](meta *metav1.ObjectMeta, key K, value V) *row[K
 	return r
 }
 
-// GetObjectMeta lets an informer store the row.
-func (r *row[K, V]) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: r.namespace, Name: r.name, ResourceVersion: r.version}
-}
-
-// rows are sorted by name under each key. A key stays within one namespace.
+// rows are sorted by name under each key. The rows of a key are of one namespace, or of none.
 type rows[K comparable, V any] map[K][]*row[K, V]
 
 // table files rows as their events arrive. A snapshot costs nothing, and the first change after it copies the keys.
 type table[K comparable, V any] struct {
-	changed func()
-
-	mu   sync.Mutex
 	rows rows[K, V]
 	// filed holds the same rows by object, since a deletion's last word may differ from what was filed.
 	filed map[types.NamespacedName]*row[K, V]
@@ -51,40 +41,22 @@ type table[K comparable, V any] struct {
 	shared bool
 }
 
-func newTable[K comparable, V any](changed func()) *table[K, V] {
-	return &table[K, V]{changed: changed, rows: rows[K, V]{}, filed: map[types.NamespacedName]*row[K, V]{}}
+func newTable[K comparable, V any]() *table[K, V] {
+	return &table[K, V]{rows: rows[K, V]{}, filed: map[types.NamespacedName]*row[K, V]{}}
 }
 
-// rowsOf files objects that are at hand.
-func rowsOf[T any, K comparable, V any](objects []T, reduce func(T) *row[K, V]) rows[K, V] {
-	t := newTable[K, V](func() {})
-	for _, object := range objects {
-		t.OnAdd(reduce(object), true)
-	}
-	return t.snapshot()
+func (t *table[K, V]) empty() { *t = *newTable[K, V]() }
+
+func (t *table[K, V]) drop(old *row[K, V]) bool {
+	return t.put(&row[K, V]{namespace: old.namespace, name: old.name})
 }
 
-func (t *table[K, V]) OnAdd(added any, _ bool) { t.put(added.(*row[K, V])) }
-func (t *table[K, V]) OnUpdate(_, next any)    { t.put(next.(*row[K, V])) }
-
-func (t *table[K, V]) OnDelete(old any) {
-	if missed, ok := old.(cache.DeletedFinalStateUnknown); ok {
-		old = missed.Obj
-	}
-	if r, ok := old.(*row[K, V]); ok {
-		t.put(&row[K, V]{namespace: r.namespace, name: r.name})
-	}
-}
-
-func (t *table[K, V]) put(next *row[K, V]) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (t *table[K, V]) put(next *row[K, V]) bool {
 	id := types.NamespacedName{Namespace: next.namespace, Name: next.name}
 	old := t.filed[id]
 	if old == nil && !next.matters || old != nil && next.matters && old.key == next.key && reflect.DeepEqual(old.value, next.value) {
-		return
+		return false
 	}
-	defer t.changed()
 	if t.shared {
 		t.rows, t.shared = maps.Clone(t.rows), false
 	}
@@ -100,11 +72,10 @@ func (t *table[K, V]) put(next *row[K, V]) {
 		slices.SortFunc(filed, func(a, b *row[K, V]) int { return cmp.Compare(a.name, b.name) })
 		t.rows[next.key], t.filed[id] = filed, next
 	}
+	return true
 }
 
 func (t *table[K, V]) snapshot() rows[K, V] {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.shared = true
 	return t.rows
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -39,11 +38,6 @@ func trimClass(o *storagev1.StorageClass) *storagev1.StorageClass {
 	return o
 }
 
-func trimCSINode(o *storagev1.CSINode) *storagev1.CSINode {
-	o.ObjectMeta = trimMeta(o.ObjectMeta)
-	return o
-}
-
 func trimAttachment(o *storagev1.VolumeAttachment) *storagev1.VolumeAttachment {
 	o.ObjectMeta, o.Status.AttachmentMetadata = trimMeta(o.ObjectMeta), nil
 	return o
@@ -54,13 +48,8 @@ func trimBudget(o *policyv1.PodDisruptionBudget) *budget {
 	return newBudget(o)
 }
 
-func trimDaemonSet(o *appsv1.DaemonSet) *appsv1.DaemonSet {
-	o.ObjectMeta = trimMeta(o.ObjectMeta)
-	return o
-}
-
 // trimNode keeps every annotation, label and taint, because marks are patched against this copy.
-func trimNode(node *corev1.Node) *corev1.Node {
+func trimNode(node *corev1.Node) {
 	node.ManagedFields = nil
 	node.Status = corev1.NodeStatus{
 		Capacity:        node.Status.Capacity,
@@ -70,7 +59,6 @@ func trimNode(node *corev1.Node) *corev1.Node {
 		VolumesInUse:    node.Status.VolumesInUse,
 		VolumesAttached: node.Status.VolumesAttached,
 	}
-	return node
 }
 
 func trimMeta(meta metav1.ObjectMeta, annotations ...string) metav1.ObjectMeta {

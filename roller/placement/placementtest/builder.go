@@ -111,8 +111,9 @@ func (b *Builder) Class(name, zone string) *storagev1.StorageClass {
 // Attach attaches the volume of a Disk to the node.
 func (b *Builder) Attach(claim, node string) {
 	b.Attachments = append(b.Attachments, &storagev1.VolumeAttachment{
-		Spec:   storagev1.VolumeAttachmentSpec{Attacher: Driver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: lo.ToPtr("pv-" + claim)}},
-		Status: storagev1.VolumeAttachmentStatus{Attached: true},
+		ObjectMeta: metav1.ObjectMeta{Name: claim + "-" + node},
+		Spec:       storagev1.VolumeAttachmentSpec{Attacher: Driver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: lo.ToPtr("pv-" + claim)}},
+		Status:     storagev1.VolumeAttachmentStatus{Attached: true},
 	})
 }
 
