@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -118,6 +119,12 @@ func (t transport) serve(b *testing.B) (url string) {
 
 func (f fleet) api(streams bool) transport {
 	return func(r *http.Request) (*http.Response, error) {
+		if path.Base(r.URL.Path) == "selfsubjectaccessreviews" {
+			answer := httptest.NewRecorder()
+			answer.Header().Set("Content-Type", "application/json")
+			_, err := answer.WriteString(`{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "status": {"allowed": true}}`)
+			return answer.Result(), err
+		}
 		if !streams && r.URL.Query().Has("sendInitialEvents") {
 			return apiserver.Refuse(r, apierrors.NewBadRequest("sendInitialEvents is forbidden for watch unless the WatchList feature gate is enabled")), nil
 		}
