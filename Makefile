@@ -63,8 +63,9 @@ test: raced ## unit tests, transcripts and 20 random rolls with the race detecto
 race: ## every embedded scenario with the race detector
 	$(OFFLINE) go test -race -timeout 30m -run TestEmbedded ./test/scenarios
 
-e2e: build $(TOOLS)/cluster $(TOOLS)/karpenter $(TOOLS)/moto ## the scenarios on a real control plane, a roll against moto, the chart, the alerts and the image; needs micromamba and promtool
+e2e: build $(TOOLS)/cluster $(TOOLS)/karpenter $(TOOLS)/moto $(TOOLS)/opentofu ## the scenarios on a real control plane, a roll against moto, handovers by OpenTofu, the chart, the alerts and the image; needs micromamba and promtool
 	$(OFFLINE) ZONEROLLER_BINARY=$(CURDIR)/bin/zoneroller KARPENTER_BINARY=$(TOOLS)/karpenter MOTO_PYTHON=$(TOOLS)/moto/bin/python \
+	TOFU_BINARY=$(TOOLS)/opentofu/bin/tofu \
 	KARPENTER_MODULE=$$(go list -C test/karpenter -m -f '{{.Dir}}' sigs.k8s.io/karpenter) \
 	go test -tags e2e -p 1 -count 1 -timeout 25m -skip 'TestEmbedded|TestCrash' ./cloud/karpenter ./deploy ./test/differential ./test/scenarios
 	ZONEROLLER_BINARY=$(CURDIR)/bin/zoneroller go test -C deploy/image -count 1 .
@@ -74,9 +75,10 @@ lint: $(TOOLS)/lint ## go vet and golangci-lint; needs micromamba
 	go vet -tags e2e ./...
 	golangci-lint run
 
-terraform: $(TOOLS)/tofu ## validate the module, and test it against a mocked provider that takes 1.4 GB; needs micromamba
+terraform: $(TOOLS)/tofu ## validate both modules, and test the role's against a mocked provider that takes 1.4 GB; needs micromamba
 	cd deploy/terraform && export TF_DATA_DIR=$(TOOLS)/tofu/data PATH=$(TOOLS)/tofu/bin:$$PATH $(OFFLINE) && \
-	tofu fmt -check -diff -recursive && tofu init -plugin-dir $(TOOLS)/tofu/plugins && tofu validate && tofu test
+	tofu fmt -check -diff -recursive && tofu init -plugin-dir $(TOOLS)/tofu/plugins && tofu validate && tofu test && \
+	cd ../handover/examples/plain && tofu init -plugin-dir $(TOOLS)/tofu/plugins && tofu validate
 
 vuln: build ## known vulnerabilities in bin/zoneroller; fetches Go's database unless VULNDB names a copy
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 $(VULNDB:%=-db %) -mode binary bin/zoneroller
@@ -90,9 +92,8 @@ fuzz: ## the settings and journal parsers, a minute each
 	go test -run '^$$' -fuzz . -fuzztime 1m -fuzzminimizetime 1s ./internal/settings
 	go test -run '^$$' -fuzz . -fuzztime 1m -fuzzminimizetime 1s ./roller/journal
 
-bench: build ## a planning pass on hard clusters, and the process's peak memory, at 500 and 5,000 nodes
-	$(OFFLINE) go test -run '^$$' -bench Pass -benchtime 10x -timeout 30m ./test/bench
-	$(OFFLINE) ZONEROLLER_BINARY=$(CURDIR)/bin/zoneroller go test -run '^$$' -bench Process -benchtime 1x -timeout 30m ./test/bench
+bench: ## a planning pass on hard clusters, and the process's peak memory, at 500 and 5,000 nodes; BASE=commit compares with that one
+	$(OFFLINE) test/bench/run.sh $(BASE)
 
 bench-roll: NODES ?= 30
 bench-roll: ## whole rolls on virtual time, against their floor; NODES=300 for a larger fleet
@@ -110,6 +111,9 @@ $(TOOLS)/lint:
 
 $(TOOLS)/moto:
 	$(CONDA) $@ moto=5.1.22
+
+$(TOOLS)/opentofu:
+	$(CONDA) $@ opentofu=1.11.5
 
 $(TOOLS)/release:
 	$(CONDA) $@ goreleaser=2.11.2 syft=1.44.0
