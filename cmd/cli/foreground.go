@@ -131,7 +131,7 @@ func (f *foreground) stoppedShort(cause error) error {
 		undo += " --namespace " + f.settings.Namespace
 	}
 	return fmt.Errorf("%w; any step in flight stays as it is, with its cordon and its replacement\n"+
-		"to continue, run the same command again\nto undo those steps, run %s", cause, undo)
+		"to continue, %w\nto undo those steps, run %s", cause, errRepeat, undo)
 }
 
 func (f *foreground) lead(ctx context.Context) {

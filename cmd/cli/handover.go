@@ -53,8 +53,8 @@ After Ctrl-C, a kill or a timeout, the same command goes on.
 				return err
 			}
 			h := &handover{selection: s, out: inv.printer(), vigil: &vigil{progress: progress}}
-			if err = h.run(ctx, names[0]); err != nil && ctx.Err() != nil && !errors.Is(err, whyEnded(ctx)) {
-				return fmt.Errorf("%w; to continue, run the same command again", whyEnded(ctx))
+			if err = h.run(ctx, names[0]); err != nil && ctx.Err() != nil && !errors.Is(err, errRepeat) {
+				return fmt.Errorf("%w; to continue, %w", whyEnded(ctx), errRepeat)
 			}
 			return err
 		},
@@ -133,9 +133,6 @@ func (h *handover) move(ctx context.Context) error {
 		return err
 	}
 	for {
-		if err := h.awaitTurn(ctx); err != nil {
-			return err
-		}
 		c, err := newClerk(ctx, h.session, h.out, nil)
 		if err != nil {
 			return err
@@ -150,8 +147,10 @@ func (h *handover) move(ctx context.Context) error {
 		case served:
 			return h.throughService(ctx, c)
 		}
-		// Another may take the Lease first.
 		if err := h.alone(ctx, c); !errors.Is(err, errRunning) {
+			return err
+		}
+		if err := h.awaitTurn(ctx); err != nil {
 			return err
 		}
 	}
@@ -212,8 +211,8 @@ func (h *handover) throughService(ctx context.Context, c *clerk) error {
 	w := &waiter{session: h.session, vigil: h.vigil, names: lo.Map(h.moves.Groups(), func(id cloud.GroupID, _ int) string { return string(id) })}
 	err := w.run(ctx)
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("%w\nthe service goes on with the handover; to follow it, run the same command again\nto stop it, run zoneroller pause %s",
-			err, strings.Join(lo.Map(h.moves.Sources(), func(id cloud.GroupID, _ int) string { return text.Quote(id) }), " "))
+		return fmt.Errorf("%w\nthe service goes on with the handover; to follow it, %w\nto stop it, run zoneroller pause %s",
+			err, errRepeat, strings.Join(lo.Map(h.moves.Sources(), func(id cloud.GroupID, _ int) string { return text.Quote(id) }), " "))
 	}
 	return err
 }

@@ -42,7 +42,7 @@ func (h *handover) await(ctx context.Context, lacking func(context.Context) (str
 		return lacks == "", nil
 	})
 	if err != nil && ctx.Err() != nil && said != "" {
-		return fmt.Errorf("%w while waiting until %s; to continue, run the same command again", whyEnded(ctx), said)
+		return fmt.Errorf("%w while waiting until %s; to continue, %w", whyEnded(ctx), said, errRepeat)
 	}
 	return err
 }

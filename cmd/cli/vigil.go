@@ -75,12 +75,13 @@ func withTimeout(ctx context.Context, limit time.Duration) (context.Context, con
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the --timeout of %s ran out", limit))
 }
 
-var errInterrupted = errors.New("interrupted")
+// errRepeat is in each error that says how to go on after an interruption.
+var errRepeat = errors.New("run the same command again")
 
 // whyEnded names what ended the context of withTimeout.
 func whyEnded(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return context.Cause(ctx)
 	}
-	return errInterrupted
+	return errors.New("interrupted")
 }
