@@ -45,7 +45,9 @@ var _ = add("dry-run-writes-nothing", embeddedOnly, func(w *world.World) {
 		})
 		w.Expect(told == 1, "the launch for %s is reported once, not %d times", i.Node, told)
 	}
-	expectNoRequest(w, requests, "write, Lease or Event", isWrite)
+	expectNoRequest(w, requests, "write, Lease or Event", func(r world.Request) bool {
+		return r.Write && r.Action != "POST selfsubjectaccessreviews" // which asks for its rights, and stores nothing
+	})
 	w.Expect(len(hook.messages()) == 0, "nobody is notified")
 })
 
