@@ -14,7 +14,7 @@ import (
 	"zoneroller/drain"
 	"zoneroller/drain/marks"
 	"zoneroller/internal/reason"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/planner"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/reason"
-	"zoneroller/roller/guards"
+	"zoneroller/roller/old/guards"
 	"zoneroller/roller/timers"
 )
 

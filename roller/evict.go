@@ -11,7 +11,7 @@ import (
 
 	"zoneroller/drain"
 	"zoneroller/internal/cluster"
-	"zoneroller/roller/eviction"
+	"zoneroller/roller/old/eviction"
 )
 
 // planLasts is how long a plan covers evictions that are queued behind others. Later ones check again.

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/eviction"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/eviction"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 )
 
 // evictions is what the loop shares with the evictions that run beside it. They do so because a webhook or a

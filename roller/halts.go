@@ -10,7 +10,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/history"
-	"zoneroller/roller/journal"
+	"zoneroller/roller/old/journal"
 )
 
 // recallHalts finds, for each group that has no journal, the halt that its last roll ended in. The history outlives a

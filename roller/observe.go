@@ -13,8 +13,8 @@ import (
 	"zoneroller/drain/marks"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/status"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 	"zoneroller/roller/timers"
 )
 

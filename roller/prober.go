@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/internal/gate"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/planner"
 	"zoneroller/roller/timers"
 )
 

@@ -17,7 +17,7 @@ import (
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/stored"
-	"zoneroller/roller/journal"
+	"zoneroller/roller/old/journal"
 )
 
 // watchRecords follows the roller's ConfigMaps, to notice new orders and anyone else's hand in a journal.

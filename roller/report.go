@@ -16,8 +16,8 @@ import (
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/notify"
 	"zoneroller/internal/reason"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 )
 
 // Reporter turns each transition into one log line, one Event, and the metrics and notifications that go with it.

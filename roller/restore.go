@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"zoneroller/drain"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/planner"
 )
 
 // restore ends the releases that no drain needs any more. A failure holds up none of the others.

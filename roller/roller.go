@@ -21,8 +21,8 @@ import (
 	"zoneroller/internal/history"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/settings"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 	"zoneroller/roller/timers"
 )
 

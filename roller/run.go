@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/guards"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/guards"
+	"zoneroller/roller/old/planner"
 )
 
 // run makes the calls of one group's plan. The loop reads its results only once done is closed.

@@ -10,8 +10,8 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/status"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 )
 
 // saveEvery spaces out the writes that nothing waits for.

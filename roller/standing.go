@@ -16,8 +16,8 @@ import (
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 	"zoneroller/roller/stranded"
 )
 

@@ -9,8 +9,8 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 )
 
 // trial is the one thing that a roller does which runs for its sake.

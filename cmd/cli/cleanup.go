@@ -26,7 +26,7 @@ import (
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/planner"
 )
 
 type cleanupResult struct {

@@ -17,8 +17,8 @@ import (
 	"zoneroller/internal/leader"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 )
 
 // foreground is one run of the loop that ends with its rolls.

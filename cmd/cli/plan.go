@@ -22,7 +22,7 @@ import (
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/planner"
 )
 
 // planLimit ends a plan whose informers cannot fill.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"zoneroller/cmd/show"
-	"zoneroller/roller/journal"
+	"zoneroller/roller/old/journal"
 )
 
 // version is set by the linker.

@@ -20,8 +20,8 @@ import (
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
-	"zoneroller/roller/journal"
-	"zoneroller/roller/planner"
+	"zoneroller/roller/old/journal"
+	"zoneroller/roller/old/planner"
 )
 
 // awsConfig needs no credentials, which are fetched only for a call.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/journal"
+	"zoneroller/roller/old/journal"
 )
 
 // readsLag is how long a reading is given to show the last write.

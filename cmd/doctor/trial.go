@@ -13,7 +13,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
-	"zoneroller/roller/journal"
+	"zoneroller/roller/old/journal"
 )
 
 const (

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/journal"
 )
 
 // Annotation holds a node's Record.
@@ -38,7 +37,7 @@ type Wanted struct {
 	Cordon bool
 	// Exclude takes the node out of load balancers.
 	Exclude bool
-	Memo    journal.Memo
+	Memo    Memo
 }
 
 func (m Wanted) any() bool {
@@ -57,7 +56,32 @@ type Record struct {
 	KeepWas  *string              `json:"keepWas,omitempty"`
 	Cordon   bool                 `json:"cordon,omitempty"`
 	Excluded bool                 `json:"excluded,omitempty"`
-	Memo     journal.Memo         `json:"memo,omitzero"`
+	Memo     Memo                 `json:"memo,omitzero"`
+}
+
+// Memo is the part of a journal that is copied onto nodes, from which a lost journal is rebuilt.
+type Memo struct {
+	// Protected is true when the roller protected this node's instance.
+	Protected bool        `json:"protected,omitempty"`
+	Rebalance *Suspension `json:"rebalance,omitempty"`
+	Max       *RaisedMax  `json:"max,omitempty"`
+	// Min is the minimum size that a handover has lowered.
+	Min cloud.Units `json:"min,omitempty"`
+	// ProtectsNew is true while the roller has the group protect each instance at launch.
+	ProtectsNew bool `json:"protectsNew,omitempty"`
+	// Extras are the instances added to replace this node, or its own when it is a spare.
+	Extras []cloud.InstanceID `json:"loans,omitempty"`
+}
+
+// Suspension says that the roller suspended AZRebalance, and how far apart the fullest and the emptiest zone were.
+type Suspension struct {
+	Skew int `json:"skew"`
+}
+
+// RaisedMax holds the owners' maximum size, and all that the roller has set.
+type RaisedMax struct {
+	Original cloud.Units   `json:"original"`
+	Values   []cloud.Units `json:"values"`
 }
 
 // Read returns the zero value for a node without a record. It fails for one that is corrupt, or a later release's.

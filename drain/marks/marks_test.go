@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/journal"
 )
 
 func mark(node *corev1.Node, want Wanted) *corev1.Node {
@@ -75,7 +74,7 @@ func TestRecordFormatOneOpensWhole(t *testing.T) {
 		"cordon":true,"excluded":true,"memo":{"protected":true,"rebalance":{"skew":1},"max":{"original":3,"values":[4]},"loans":["i-5"]}}`
 	want := Record{
 		Version: 1, Owner: "kube-system", Group: "asg/general", Keep: cloud.DoNotDisrupt, KeepWas: new("false"), Cordon: true, Excluded: true,
-		Memo: journal.Memo{Protected: true, Rebalance: &journal.Suspension{Skew: 1}, Max: &journal.RaisedMax{Original: 3, Values: []cloud.Units{4}}, Extras: []cloud.InstanceID{"i-5"}},
+		Memo: Memo{Protected: true, Rebalance: &Suspension{Skew: 1}, Max: &RaisedMax{Original: 3, Values: []cloud.Units{4}}, Extras: []cloud.InstanceID{"i-5"}},
 	}
 	if got := Of(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"zoneroller/marks": stored}}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v", got)

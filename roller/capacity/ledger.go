@@ -119,6 +119,9 @@ func (l *Ledger) MayKeep(weight, maximum cloud.Units) bool {
 	return l.Borrowed+l.Recalled >= weight && l.Expected+weight-l.Borrowed <= maximum
 }
 
+// Borrow takes capacity that the group has already for the roller's to give back.
+func (l *Ledger) Borrow(weight cloud.Units) { l.Borrowed += weight }
+
 // Keep leaves capacity to the group for good.
 func (l *Ledger) Keep(weight cloud.Units) { l.Borrowed -= weight }
 

@@ -152,3 +152,19 @@ func (l *Ledger) departures(r Reading, live map[cloud.InstanceID]cloud.Units) (g
 	gone.unfilled -= max(came+min(l.Surplus(), 0), 0)
 	return gone
 }
+
+// Remedy names what to do about whoever has taken borrowed capacity back from a group.
+func (c Cause) Remedy(group cloud.GroupID) string {
+	switch c {
+	case Reset:
+		return "something put the size back; if Terraform manages " + string(group) + ", add desired_capacity to ignore_changes"
+	case Autoscaler:
+		return "an autoscaler wrote the size while pods were Pending, which needs no action"
+	case Owner:
+		return "someone set a new size, which needs no action"
+	case Removal:
+		return "something terminated an instance and lowered the size, as cluster-autoscaler does with one that is slow to join; " +
+			"see the activity history of " + string(group)
+	}
+	return "see the activity history of " + string(group)
+}

@@ -55,8 +55,8 @@ func BenchmarkPass(b *testing.B) {
 					if refusal != nil {
 						b.Fatal(refusal)
 					}
-					for _, move := range proof.Moves {
-						if len(move.After) == 0 && inFlight.Admit(move.Pod, nil) {
+					for _, route := range proof.Routes {
+						if len(route.After) == 0 && inFlight.Admit(route.Pod, nil) {
 							evicted++
 						}
 					}

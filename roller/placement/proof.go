@@ -37,8 +37,8 @@ const (
 	Excluded
 )
 
-// Move is one pod's way off its node.
-type Move struct {
+// Route is one pod's way off its node.
+type Route struct {
 	Pod *cluster.Pod
 	To  types.NodeName
 	// After holds pods that it is tied to by required affinity, which must leave and land first.
@@ -51,14 +51,14 @@ type Move struct {
 
 // Proof is a way to empty a node.
 type Proof struct {
-	// Moves are in eviction order: most constrained first, and a unit's free pod before its followers.
-	Moves          []Move
+	// Routes are in eviction order: most constrained first, and a unit's free pod before its followers.
+	Routes         []Route
 	UsesLastResort bool
 }
 
 // promise is a move that a kept proof relies on.
 type promise struct {
-	Move
+	Route
 	by types.NodeName
 }
 
@@ -83,9 +83,9 @@ func (m *Model) Prove(d Drain) (Proof, *Refusal) {
 		m.rollback(s.start)
 		return Proof{}, refusal
 	}
-	for _, move := range proof.Moves {
-		if r := m.resident(move.Pod); r.promise == nil || r.promise.To != move.To {
-			r.promise = &promise{move, d.Node.Name}
+	for _, route := range proof.Routes {
+		if r := m.resident(route.Pod); r.promise == nil || r.promise.To != route.To {
+			r.promise = &promise{route, d.Node.Name}
 		}
 	}
 	m.dropPredicted()
@@ -100,12 +100,12 @@ func (s *search) prove() (Proof, *Refusal) {
 	var first *Refusal
 	for range 1 + reorderings {
 		start := s.m.checkpoint()
-		moves, failed, refusal := s.placeAll(units)
+		routes, failed, refusal := s.placeAll(units)
 		if refusal == nil {
-			moves = slices.DeleteFunc(moves, func(move Move) bool {
-				return lo.SomeBy(arrivals, func(arrival *resident) bool { return arrival.listed == move.Pod })
+			routes = slices.DeleteFunc(routes, func(route Route) bool {
+				return lo.SomeBy(arrivals, func(arrival *resident) bool { return arrival.listed == route.Pod })
 			})
-			return Proof{Moves: append(promised, moves...), UsesLastResort: lo.SomeBy(moves, s.lastResort)}, nil
+			return Proof{Routes: append(promised, routes...), UsesLastResort: lo.SomeBy(routes, s.lastResort)}, nil
 		}
 		if failed == 0 {
 			return Proof{}, refusal
@@ -118,10 +118,10 @@ func (s *search) prove() (Proof, *Refusal) {
 }
 
 // sortOut keeps the move of a pod that another drain has already taken into one of its units.
-func (s *search) sortOut() (promised []Move, movers []*resident) {
+func (s *search) sortOut() (promised []Route, movers []*resident) {
 	for _, r := range s.pods {
 		if r.promise != nil && r.promise.by != s.Node.Name && r.host != s.drained {
-			promised = append(promised, r.promise.Move)
+			promised = append(promised, r.promise.Route)
 		} else {
 			movers = append(movers, r)
 		}
@@ -144,18 +144,18 @@ func (s *search) clearNode(movers []*resident) (arrivals []*resident) {
 	return arrivals
 }
 
-func (s *search) placeAll(units []unit) (moves []Move, failed int, refusal *Refusal) {
+func (s *search) placeAll(units []unit) (routes []Route, failed int, refusal *Refusal) {
 	for i, u := range units {
 		placed, refusal := s.place(u, pullDepth)
 		if refusal != nil {
 			return nil, i, refusal
 		}
-		moves = append(moves, placed...)
+		routes = append(routes, placed...)
 	}
-	return moves, 0, nil
+	return routes, 0, nil
 }
 
-func (s *search) lastResort(move Move) bool {
-	h := s.m.byName[move.To]
+func (s *search) lastResort(route Route) bool {
+	h := s.m.byName[route.To]
 	return h != nil && s.rank(h) == LastResort
 }

@@ -40,7 +40,7 @@ func describe(proof placement.Proof, refusal *placement.Refusal) string {
 	names := func(pods []*cluster.Pod) []string {
 		return lo.Map(pods, func(pod *cluster.Pod, _ int) string { return pod.Name })
 	}
-	text := strings.Join(lo.Map(proof.Moves, func(m placement.Move, _ int) string {
+	text := strings.Join(lo.Map(proof.Routes, func(m placement.Route, _ int) string {
 		return fmt.Sprintf("%s>%s after%v with%v avoid%v", m.Pod.Name, m.To, names(m.After), names(m.With), m.AwayFrom)
 	}), "; ")
 	return strings.NewReplacer(" after[]", "", " with[]", "", " avoid[]", "").Replace(text) + lo.Ternary(proof.UsesLastResort, " (last resort)", "")

@@ -11,22 +11,22 @@ import (
 
 // moves describes a unit that has just been seated. For tied pods it replays the seating from start,
 // because what each must wait for and keep away from depends on who has moved before it.
-func (s *search) moves(u unit, start checkpoint) []Move {
+func (s *search) routes(u unit, start checkpoint) []Route {
 	if r := u.members[0]; len(u.members) == 1 && len(affinityTerms(r.Pod))+len(s.m.sharers(r)) == 0 {
-		return []Move{{Pod: r.listed, To: r.host.Name}}
+		return []Route{{Pod: r.listed, To: r.host.Name}}
 	}
 	hosts := lo.Map(u.members, func(r *resident, _ int) *host { return r.host })
 	s.m.rollback(start)
-	moves := make([]Move, len(u.members))
+	routes := make([]Route, len(u.members))
 	for i, r := range u.members {
 		f := s.evict(u, i)
-		moves[i] = Move{
+		routes[i] = Route{
 			Pod: r.listed, To: hosts[i].Name, With: podsOf(u.with[r]),
 			AwayFrom: s.awayFrom(u, i, f, hosts[i]), After: podsOf(lo.Without(s.awaited(f, hosts[i]), u.with[r]...)),
 		}
 		s.m.seat(r, hosts[i])
 	}
-	return moves
+	return routes
 }
 
 func podsOf(residents []*resident) (pods []*cluster.Pod) {

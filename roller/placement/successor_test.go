@@ -68,9 +68,9 @@ func TestProofIsForTheSuccessor(t *testing.T) {
 			if admitted := m.InFlight(nil).Admit(d.Pods[0], nil); admitted != (refusal == nil) {
 				t.Errorf("admitted: %t", admitted)
 			}
-			for _, move := range proof.Moves {
-				if !slices.Contains(d.Pods, move.Pod) {
-					t.Errorf("the move of %s does not name the pod that is to be evicted", move.Pod.Name)
+			for _, route := range proof.Routes {
+				if !slices.Contains(d.Pods, route.Pod) {
+					t.Errorf("the move of %s does not name the pod that is to be evicted", route.Pod.Name)
 				}
 			}
 		})

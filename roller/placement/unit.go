@@ -149,22 +149,22 @@ func (u unit) domain(h *host) string {
 }
 
 // place seats a unit in the least disruptive way that works: one by one, all at once, or with pods of other nodes.
-func (s *search) place(u unit, depth int) ([]Move, *Refusal) {
+func (s *search) place(u unit, depth int) ([]Route, *Refusal) {
 	var end deadEnd
 	start := s.m.checkpoint()
 	if s.land(u, 0, &end) {
-		return s.moves(u, start), nil
+		return s.routes(u, start), nil
 	}
 	stuck := u.members[end.member]
 	if len(u.members) > 1 && s.m.follows(stuck, stuck) {
 		if atOnce := s.newUnit(u.members, true); s.land(atOnce, 0, nil) {
-			return s.moves(atOnce, start), nil
+			return s.routes(atOnce, start), nil
 		}
 	}
 	if depth > 0 && end.refusal.Cause() >= heldElsewhere {
 		for _, pulled := range s.pulls(u, stuck) {
-			if moves, refusal := s.place(s.newUnit(slices.Concat(pulled, u.members), false), depth-1); refusal == nil {
-				return moves, nil
+			if routes, refusal := s.place(s.newUnit(slices.Concat(pulled, u.members), false), depth-1); refusal == nil {
+				return routes, nil
 			}
 		}
 	}

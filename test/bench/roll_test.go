@@ -5,7 +5,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
-	"zoneroller/roller/journal"
+	"zoneroller/roller/old/journal"
 )
 
 // midRoll adds the replacements of a roll that is a third done, and returns its groups and journals.

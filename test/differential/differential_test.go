@@ -44,10 +44,10 @@ func TestPlacementAgreesWithTheScheduler(t *testing.T) {
 	c := connect(t)
 	state := cluster.NewState(c.build(trials))
 	j := &comparison{t: t, state: state, model: placement.New(state)}
-	queues := lo.Map(trials, func(trial *trial, _ int) []placement.Move { return j.order(trial) })
+	queues := lo.Map(trials, func(trial *trial, _ int) []placement.Route { return j.order(trial) })
 	for len(queues) > 0 {
-		verdicts := c.schedule(lo.Map(queues, func(queue []placement.Move, _ int) placement.Move { return queue[0] }))
-		queues = lo.FilterMap(queues, func(queue []placement.Move, _ int) ([]placement.Move, bool) {
+		verdicts := c.schedule(lo.Map(queues, func(queue []placement.Route, _ int) placement.Move { return queue[0] }))
+		queues = lo.FilterMap(queues, func(queue []placement.Route, _ int) ([]placement.Move, bool) {
 			inStep := j.compare(queue[0], verdicts[queue[0].Pod])
 			return queue[1:], inStep && len(queue) > 1
 		})
@@ -79,18 +79,18 @@ func anywhere(pods ...*cluster.Pod) placement.Drain {
 }
 
 // order returns moves without destinations when there is no proof.
-func (j *comparison) order(t *trial) []placement.Move {
+func (j *comparison) order(t *trial) []placement.Route {
 	pods := lo.Filter(j.state.Pending, func(pod *cluster.Pod, _ int) bool { return pod.Labels[caseLabel] == t.name })
 	proof, refusal := j.model.Try(anywhere(pods...))
 	if refusal != nil {
-		return lo.Map(pods, func(pod *cluster.Pod, _ int) placement.Move { return placement.Move{Pod: pod} })
+		return lo.Map(pods, func(pod *cluster.Pod, _ int) placement.Route { return placement.Move{Pod: pod} })
 	}
 	j.proofs++
-	return proof.Moves
+	return proof.Routes
 }
 
 // compare seats the pod where the scheduler has. It is false if the model could not follow.
-func (j *comparison) compare(move placement.Move, theirs verdict) bool {
+func (j *comparison) compare(move placement.Route, theirs verdict) bool {
 	pod, d := move.Pod, anywhere(move.Pod)
 	if move.To != "" && move.To != theirs.node {
 		j.t.Errorf("%s: the proof sends it to %s, but the scheduler says: %+v", pod.Name, move.To, theirs)
@@ -98,7 +98,7 @@ func (j *comparison) compare(move placement.Move, theirs verdict) bool {
 	}
 	if theirs.node == "" {
 		if proof, refusal := j.model.Try(d); refusal == nil {
-			j.t.Errorf("%s: placement says that it fits on %s, but the scheduler says: %s", pod.Name, proof.Moves[0].To, theirs.message)
+			j.t.Errorf("%s: placement says that it fits on %s, but the scheduler says: %s", pod.Name, proof.Routes[0].To, theirs.message)
 		}
 		j.refused = append(j.refused, theirs.message)
 		return true

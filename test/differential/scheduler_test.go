@@ -116,11 +116,11 @@ type verdict struct {
 }
 
 // schedule ungates the pods, and waits for a verdict on each. A refused pod is deleted, or it might land later.
-func (c *client) schedule(moves []placement.Move) map[*cluster.Pod]verdict {
+func (c *client) schedule(moves []placement.Route) map[*cluster.Pod]verdict {
 	each(c, moves, c.ungate)
 	verdicts, open := map[*cluster.Pod]verdict{}, moves
 	err := wait.PollUntilContextTimeout(c.t.Context(), 250*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) {
-		open = lo.Filter(open, func(move placement.Move, _ int) bool {
+		open = lo.Filter(open, func(move placement.Route, _ int) bool {
 			verdicts[move.Pod] = c.verdict(move.Pod)
 			return verdicts[move.Pod] == verdict{}
 		})
@@ -137,7 +137,7 @@ func (c *client) schedule(moves []placement.Move) map[*cluster.Pod]verdict {
 }
 
 // ungate nominates the move's destination, if it has one. The scheduler takes that node if it passes every filter.
-func (c *client) ungate(move placement.Move) error {
+func (c *client) ungate(move placement.Route) error {
 	patch := func(text string, subresources ...string) error {
 		_, err := c.CoreV1().Pods(move.Pod.Namespace).
 			Patch(c.t.Context(), move.Pod.Name, types.MergePatchType, []byte(text), metav1.PatchOptions{}, subresources...)

@@ -23,7 +23,7 @@ import (
 	"zoneroller/internal/settings"
 	"zoneroller/internal/status"
 	"zoneroller/internal/stored"
-	"zoneroller/roller/journal"
+	"zoneroller/roller/old/journal"
 )
 
 // format opens a document as the product does. The version is for those that keep it beside the document.
@@ -163,7 +163,7 @@ func TestTheCurrentFixtureHasEveryField(t *testing.T) {
 }
 
 func TestTheJournalsFixtureHasEveryField(t *testing.T) {
-	j := lo.Must(journal.Decode(lo.Must(os.ReadFile(fmt.Sprintf("../../roller/journal/testdata/v%d.json", journal.Version)))))
+	j := lo.Must(journal.Decode(lo.Must(os.ReadFile(fmt.Sprintf("../../roller/old/journal/testdata/v%d.json", journal.Version)))))
 	if paths := unset("journal", reflect.ValueOf(j)); len(paths) > 0 {
 		t.Errorf("format %d lacks %s", journal.Version, strings.Join(paths, ", "))
 	}
