@@ -1,0 +1,135 @@
+package watch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"zoneroller/internal/cluster"
+)
+
+// Habit is what a workload does on the control. The zero value runs well.
+type Habit struct {
+	// PerHour is how often its pods relapse, all together.
+	PerHour float64 `json:"perHour,omitempty"`
+	// AtStart is how often one pod crashes before it settles.
+	AtStart int `json:"atStart,omitempty"`
+	// Down is true when half of its pods, or more, are not Ready.
+	Down bool `json:"down,omitempty"`
+}
+
+const (
+	// leeway is how many times as often a workload may relapse on the revision, and still do as it did before.
+	leeway = 4
+	// rare is a rate per hour that no roll would notice.
+	rare = 0.1
+)
+
+// expects is how many relapses in so long a time are nothing new.
+func (h Habit) expects(long time.Duration) int { return int(leeway * h.PerHour * long.Hours()) }
+
+// within reports whether a relapse is to be expected in so long a time.
+func (h Habit) within(long time.Duration) bool { return h.Down || h.PerHour*long.Hours() >= 1 }
+
+// Tally counts a workload's relapses. Pods that fail together have one between them.
+type Tally struct {
+	Count int `json:"count"`
+	// First is when the first began, Began when the latest did, and Ended when that was over.
+	First time.Time `json:"first"`
+	Began time.Time `json:"began"`
+	Ended time.Time `json:"ended,omitzero"`
+}
+
+// habitual reports whether it has shown a rate. Counting on would cost a write of the journal for each relapse.
+func (t Tally) habitual() bool { return t.Count >= 2*strikes && !t.Ended.IsZero() }
+
+// follow enters what the pods show, which have all relapsed at some time.
+func (t Tally) follow(pods []*cluster.Pod, now time.Time, together time.Duration) Tally {
+	latest := lo.Latest(lo.Map(pods, func(pod *cluster.Pod, _ int) time.Time { return relapsedAt(pod) })...)
+	down := slices.ContainsFunc(pods, isDown)
+	switch {
+	case t.Count == 0 && len(pods) > 0:
+		t = Tally{Count: 1, First: latest, Began: latest}
+	case t.Count == 0, t.Ended.IsZero():
+	case latest.After(t.Ended.Add(together)):
+		t.Count, t.Began, t.Ended = t.Count+1, latest, time.Time{}
+	case down:
+		t.Ended = time.Time{}
+	}
+	if t.Count > 0 && t.Ended.IsZero() && !down {
+		t.Ended = now
+	}
+	return t
+}
+
+// habit is the worst that is known of the cohort. But whether it is down is for its pods to say, while it has any.
+func (w Watch) habit(c *cohort) Habit {
+	h, witnessed := w.observed(c)
+	for _, s := range append(slices.Clip(w.facts.Peers), w.State) {
+		past := s.Habits[c.key]
+		h = Habit{max(h.PerHour, past.PerHour), max(h.AtStart, past.AtStart), h.Down || past.Down && !witnessed}
+	}
+	return h
+}
+
+// observed is the habit that the control shows now, if it has a pod that could.
+func (w Watch) observed(c *cohort) (h Habit, witnessed bool) {
+	var witnesses, down int
+	for _, pod := range c.control {
+		if !pod.Ready && relapsedAt(pod).IsZero() && !w.predates(pod) {
+			continue // it is starting, or its move has harmed it
+		}
+		if witnesses++; !pod.Ready {
+			down++
+		}
+		if f := pod.Failures; f != nil && f.Crashes > 0 {
+			// Crashes that have long ceased were a burst, and are no rate.
+			span := f.LastCrash.Sub(pod.Started)
+			if !pod.Ready || w.facts.Now.Sub(f.LastCrash) <= leeway*span/time.Duration(f.Crashes) {
+				h.PerHour += float64(f.Crashes) / max(w.facts.Now.Sub(pod.Started), time.Second).Hours()
+			}
+			if span < w.brief() {
+				h.AtStart = max(h.AtStart, f.Crashes)
+			}
+		}
+	}
+	if t := w.Old[c.key]; t.Count > 0 {
+		over := lo.Ternary(t.habitual(), t.Ended.Sub(t.First), max(w.facts.Now.Sub(t.First), w.brief()))
+		h.PerHour = max(h.PerHour, float64(t.Count)/max(over, time.Second).Hours())
+	}
+	if h.PerHour < rare {
+		h.PerHour = 0
+	}
+	h.Down = down > 0 && 2*down >= witnesses
+	return h, witnesses > 0
+}
+
+func (w Watch) predates(pod *cluster.Pod) bool { return !pod.CreationTimestamp.After(w.Since) }
+
+// ranWell reports whether a pod of the cohort has worked on the control, so that the same is owed on the revision.
+func (w Watch) ranWell(c *cohort) bool {
+	return slices.ContainsFunc(c.control, func(pod *cluster.Pod) bool {
+		return pod.Ready && w.predates(pod) || pod.ReadyFor(w.brief(), w.facts.Now)
+	})
+}
+
+func (w Watch) known(c *cohort) bool {
+	knows := func(s State) bool { return slices.Contains(s.Known, c.key) }
+	return w.ranWell(c) || knows(w.State) || slices.ContainsFunc(w.facts.Peers, knows)
+}
+
+// remember keeps what the control shows of the pods that are about to leave it.
+func (w *Watch) remember() {
+	known := lo.Keyify(w.Known)
+	for _, c := range lo.Compact(lo.UniqMap(w.facts.Leaving, func(pod *cluster.Pod, _ int) *cohort { return w.facts.Census.cohortOf(pod) })) {
+		if !lo.HasKey(known, c.key) && w.ranWell(c) {
+			w.Known = append(w.Known[max(0, len(w.Known)+1-maxKnown):], c.key)
+		}
+		// A rate drifts by itself, which is no reason for a write.
+		past := w.Habits[c.key]
+		if h, witnessed := w.observed(c); witnessed && (h.Down != past.Down || h.AtStart > past.AtStart || h.PerHour > 2*past.PerHour) {
+			put(&w.Habits, c.key, Habit{max(h.PerHour, past.PerHour), max(h.AtStart, past.AtStart), h.Down}, maxHabits)
+		}
+	}
+}

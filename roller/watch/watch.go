@@ -1,0 +1,197 @@
+package watch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+
+	"zoneroller/internal/cluster"
+	"zoneroller/internal/reason"
+)
+
+// strikes is how many relapses of a workload, or crashes of a pod, are harm.
+const strikes = 3
+
+// Memory is for how long a relapse counts. A roll that a blocked node keeps open for weeks would otherwise add up
+// every restart in the cluster.
+func Memory(patience time.Duration) time.Duration { return 4 * patience }
+
+// Facts are what the watch of one revision needs of a snapshot.
+type Facts struct {
+	Now time.Time
+	// Patience is how long a relapse may last.
+	Patience time.Duration
+	// Stale is true while the snapshot may be out of date. Nothing is harm for having lasted then.
+	Stale  bool
+	Census *Census
+	// Nodes are those of the revision that have joined and are not being taken away, and OldNodes the outdated ones.
+	Nodes, OldNodes []*cluster.Node
+	// Leaving are the pods that are about to be moved.
+	Leaving []*cluster.Pod
+	// Peers are the watches of the other groups, whose pods may land here.
+	Peers []State
+}
+
+// Watch is the next state, with what has been found.
+type Watch struct {
+	State
+	// Relapse holds drains and terminations, and Calm is when the last that is over ended.
+	Relapse reason.Wait
+	Calm    time.Time
+	// Bystanders have fallen during the roll, on other nodes. Bystander holds drains for one of them.
+	Bystanders []cluster.Workload
+	Bystander  reason.Wait
+
+	facts Facts
+	// relapsed are the pods that are in a relapse, and failing is when the oldest began.
+	relapsed []*cluster.Pod
+	failing  time.Time
+}
+
+// Follow looks at the revision's nodes and pods.
+func Follow(s State, f Facts) Watch {
+	w := Watch{State: s.Clone(), facts: f}
+	if s.Since.IsZero() {
+		return w
+	}
+	w.Hurt = slices.DeleteFunc(w.Hurt, func(h Hurt) bool {
+		pod := h.Find(f.Census.cluster)
+		return pod == nil || pod.ReadyFor(w.brief(), f.Now) && f.Census.cluster.Node(h.Node).Ready
+	})
+	w.followNodes()
+	own := lo.Keyify(lo.Map(f.Nodes, func(n *cluster.Node, _ int) types.NodeName { return n.Name }))
+	troubled := lo.KeyBy(f.Census.troubled(), func(c *cohort) Key { return c.key })
+	for _, c := range f.Census.troubled() {
+		w.followControl(c)
+		w.followCohort(c, lo.Filter(c.anew, func(pod *cluster.Pod, _ int) bool { return lo.HasKey(own, pod.Node) }))
+	}
+	for _, tallies := range []map[Key]Tally{w.Old, w.New} {
+		for key, t := range tallies {
+			switch {
+			case troubled[key] != nil:
+			case !t.Ended.IsZero() && f.Now.Sub(t.Ended) > Memory(f.Patience):
+				delete(tallies, key)
+			default:
+				tallies[key] = t.follow(nil, f.Now, 0)
+			}
+		}
+	}
+	w.remember()
+	if len(w.Harms) > 0 {
+		w.hurt(w.relapsed)
+	}
+	return w
+}
+
+// brief is as long as a pod's longest back-off, on default settings.
+func (w Watch) brief() time.Duration { return w.facts.Patience / 3 }
+
+// together is how far apart the probes of several pods notice one cause.
+func (w Watch) together() time.Duration { return w.facts.Patience / 30 }
+
+// counts is false for what happened before the watch, or has been pardoned.
+func (w Watch) counts(at time.Time) bool {
+	return !at.Before(lo.Latest(w.Since, w.Pardoned).Truncate(time.Second))
+}
+
+func (w Watch) lasted(since time.Time) bool {
+	return !w.facts.Stale && !w.facts.Now.Before(since.Add(w.facts.Patience))
+}
+
+func (w *Watch) hold(since time.Time, pods []*cluster.Pod, format string, args ...any) {
+	w.relapsed = append(w.relapsed, pods...)
+	if w.failing.IsZero() || since.Before(w.failing) {
+		w.failing = since
+		w.Relapse = reason.Relapse.Because(format, args...).
+			Fix("nothing more is drained or terminated meanwhile; if it lasts for ROLLER_READY_TIMEOUT, the revision halts").
+			Till(since.Add(w.facts.Patience))
+	}
+}
+
+// followNodes holds nothing against the revision while as many of the old nodes have fallen.
+func (w *Watch) followNodes() {
+	fell := func(n *cluster.Node, _ int) bool { return w.counts(n.FellAt()) }
+	fallen := lo.Filter(w.facts.Nodes, fell)
+	if len(lo.Filter(w.facts.OldNodes, fell))*len(w.facts.Nodes) >= len(fallen)*max(len(w.facts.OldNodes), 1) {
+		return
+	}
+	for _, node := range fallen {
+		w.hold(node.FellAt(), node.Pods, "the new node %s is no longer Ready", node.Name)
+		if w.lasted(node.FellAt()) {
+			w.convict("node "+string(node.Name), "it went NotReady, and has stayed so")
+		}
+	}
+}
+
+// followControl counts the cohort's relapses on the control, back to before the roll, and finds the bystanders.
+func (w *Watch) followControl(c *cohort) {
+	pods := lo.Filter(c.control, func(pod *cluster.Pod, _ int) bool {
+		at := relapsedAt(pod)
+		return !at.IsZero() && (!pod.Ready || at.After(w.Since.Add(-w.facts.Patience)))
+	})
+	t := w.Old[c.key]
+	if !t.habitual() {
+		t = t.follow(pods, w.facts.Now, w.together())
+	}
+	if t.Count == 0 {
+		return
+	}
+	put(&w.Old, c.key, t, maxTallies)
+	fallen := lo.CountBy(pods, func(pod *cluster.Pod) bool { return !pod.Ready && w.predates(pod) })
+	if _, kept := w.Old[c.key]; !kept || !t.First.After(w.Since) || 2*fallen <= len(w.facts.Census.podsOf(c.workload)) {
+		return
+	}
+	w.Bystanders = append(w.Bystanders, c.workload)
+	if until := t.First.Add(w.facts.Patience); w.facts.Now.Before(until) && !w.Bystander.Holds() {
+		w.Bystander = reason.Bystander.Because("most pods of %s have stopped being Ready since the roll began, although they were not moved", c.workload).
+			Fix("find out whether they depend on a pod that was; drains wait for ROLLER_READY_TIMEOUT at most").Till(until)
+	}
+}
+
+// followCohort judges those of a cohort's pods that are on the revision.
+func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
+	if len(pods) == 0 && w.New[c.key].Count == 0 {
+		return
+	}
+	habit, now := w.habit(c), w.facts.Now
+	answers := !habit.Down && w.known(c)
+	pods = lo.Filter(pods, func(pod *cluster.Pod, _ int) bool {
+		settling := pod.FellAt().IsZero() && lo.FromPtr(pod.Failures).Crashes <= habit.AtStart
+		return answers && w.counts(relapsedAt(pod)) && !settling
+	})
+	// Of a workload that relapses all the time, only a pod that stays down or crashes far more often says anything.
+	t := w.New[c.key].follow(lo.Ternary(habit.within(w.brief()), nil, pods), now, w.together())
+	if t.Count > 0 {
+		put(&w.New, c.key, t, maxTallies)
+	}
+	usual := habit.expects(now.Sub(lo.Latest(w.Since, t.First.Add(-Memory(w.facts.Patience)))))
+	if t.Count > usual {
+		w.Calm = lo.Latest(w.Calm, t.Ended)
+	}
+	for _, pod := range pods {
+		since := cmp.Or(pod.FellAt(), pod.Started)
+		if habit.PerHour == 0 && t.Ended.IsZero() {
+			since = t.Began // pods that fail by turns are one long relapse
+		}
+		if !pod.Ready && (t.Count > usual || now.Sub(since) > w.brief()) {
+			w.hold(since, []*cluster.Pod{pod}, "pod %s of %s has failed on the new node %s", pod.Key(), c.workload, pod.Node)
+		}
+		var cause string
+		switch crashes := lo.FromPtr(pod.Failures).Crashes; {
+		case crashes >= strikes+habit.AtStart+habit.expects(now.Sub(pod.Started))+int(rare*now.Sub(pod.Started).Hours()):
+			cause = fmt.Sprintf("has crashed %d times", crashes)
+		case !pod.Ready && w.lasted(since):
+			cause = "has failed, and not come back,"
+		case t.Count >= strikes+usual && !relapsedAt(pod).Before(t.Began):
+			cause = "is the third to fail"
+		default:
+			continue
+		}
+		w.convict(c.workload.String(), fmt.Sprintf("pod %s %s on node %s", pod.Name, cause, pod.Node))
+		w.hurt([]*cluster.Pod{pod})
+	}
+}
