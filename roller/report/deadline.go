@@ -1,0 +1,73 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"zoneroller/internal/reason"
+	"zoneroller/internal/status"
+	"zoneroller/roller/fleet"
+	"zoneroller/roller/room"
+)
+
+// maxObstacles keeps a status small, unless it is a plan's.
+const maxObstacles = 100
+
+// deadline says whether the group's nodes will be gone in time, as things stand.
+func (r *reporter) deadline(state status.GroupState, held reason.Reason) (d status.Deadline) {
+	g := r.Group
+	due := g.Where(func(m *fleet.Member) bool { return !m.Goal.By.IsZero() })
+	if len(due) == 0 {
+		return d
+	}
+	slices.SortStableFunc(due, func(a, b *fleet.Member) int { return a.Goal.By.Compare(b.Goal.By) })
+	d.At, d.Cause, d.Nodes = due[0].Goal.By, due[0].Goal.Why, len(due)
+	if state != status.Halted && !state.Held() || passes(held) {
+		held = reason.Reason{}
+	}
+	for i, m := range due {
+		obstacles := r.obstacles(m)
+		for _, b := range obstacles {
+			d.Obstacles = append(d.Obstacles, status.Obstacle{Finding: r.finding(b.Reason, b.Pod), Node: cmp.Or(string(m.NodeName()), string(m.ID))})
+		}
+		why := cmp.Or(held, lo.FirstOrEmpty(obstacles).Reason)
+		if !why.Holds() && g.Now.Add(r.takes(i+1)).After(m.Goal.By) {
+			why = reason.DeadlineMissed.Because("the nodes that have to go by then take longer").Fix("raise ROLLER_MAX_SURGE, or the group's zoneroller/max-surge")
+		}
+		if why.Holds() && !d.Missed.Holds() {
+			d.Missed = reason.DeadlineMissed.Because("%s will not be gone by %s: %s", m, m.Goal.By.UTC().Format(time.RFC3339), why.Message).Fix("%s", why.Remedy)
+		}
+	}
+	slices.SortStableFunc(d.Obstacles, func(a, b status.Obstacle) int { return cmp.Compare(a.Namespace, b.Namespace) })
+	if !g.Thorough {
+		d.Obstacles = lo.Slice(d.Obstacles, 0, maxObstacles)
+	}
+	return d
+}
+
+// takes is the estimate for so many nodes, less the soak once that is over.
+func (r *reporter) takes(nodes int) time.Duration {
+	return r.Group.Takes(nodes) - lo.Ternary(r.room.Recovery.Of(r.Group).Soaked, r.Group.Settings.Soak, 0)
+}
+
+// passes reports whether a reason yields to a deadline, or ends by itself.
+func passes(why reason.Reason) bool {
+	return why.Remedy == "" || slices.Contains([]reason.Code{reason.OutsideWindow, reason.WindowTooShort, reason.LowerPriority, reason.OwnerHold}, why.Code)
+}
+
+// obstacles are what holds the node up, and takes a person to clear.
+func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
+	all := []room.Blocker{r.blocker(m)}
+	switch w := m.Work; {
+	case w != nil && w.Waits.Code == reason.JobsRunning: // it has a remedy only after an hour
+		return []room.Blocker{{Reason: w.Waits, Pod: lo.FirstOrEmpty(m.Load().Pods)}}
+	case w != nil:
+		all[0] = room.Blocker{Reason: w.Waits, Pod: refusal(w).Pod}
+	case all[0].Holds() && r.Group.Thorough:
+		all = r.checks.All(m, all[0])
+	}
+	return lo.Reject(all, func(b room.Blocker, _ int) bool { return passes(b.Reason) })
+}
