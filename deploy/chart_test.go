@@ -18,7 +18,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/settings"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 const namedGroups = "--values=chart/ci/named-groups-values.yaml"

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"zoneroller/internal/stored"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 	"zoneroller/test/controlplane"
 )
 

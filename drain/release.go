@@ -3,7 +3,6 @@ package drain
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,9 +13,6 @@ import (
 
 	"zoneroller/internal/cluster"
 )
-
-// ErrMayNotPatch means that the roller lacks the right to patch pods.
-var ErrMayNotPatch = errors.New("the right to patch pods is missing")
 
 // podPatch is a merge patch of a pod's metadata, in which nil removes a key.
 type podPatch struct {
@@ -58,12 +54,10 @@ func (d Drainer) patchPod(ctx context.Context, verb string, pod *cluster.Pod, pa
 	switch {
 	case err == nil, apierrors.IsNotFound(err):
 		return nil
-	case byAdmission.MatchString(err.Error()):
+	case apierrors.IsForbidden(err), byAdmission.MatchString(err.Error()):
 		err = &RefusedError{Message: err.Error()}
 	case apierrors.IsConflict(err):
 		err = ErrStale
-	case apierrors.IsForbidden(err):
-		err = fmt.Errorf("%w: %w", ErrMayNotPatch, err)
 	}
 	return fmt.Errorf("%s pod %s: %w", verb, pod.Key(), err)
 }

@@ -75,7 +75,9 @@ func TestWhatMayEndWithANode(t *testing.T) {
 			lo.Must0(json.NewEncoder(w).Encode(corev1.PodList{Items: []corev1.Pod{{ObjectMeta: c.meta, Status: corev1.PodStatus{Phase: c.phase}}}}))
 		}))
 		d := Drainer{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}
-		err := d.verifyEmpty(t.Context(), &cluster.Node{Name: "old", Pods: []*cluster.Pod{{ObjectMeta: metav1.ObjectMeta{UID: "known"}}}})
+		known := &cluster.Pod{}
+		known.UID = "known"
+		err := d.verifyEmpty(t.Context(), &cluster.Node{Name: "old", Pods: []*cluster.Pod{known}})
 		if c.ends && err != nil || !c.ends && !errors.Is(err, ErrStale) {
 			t.Errorf("%s: got %v", name, err)
 		}

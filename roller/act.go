@@ -14,7 +14,7 @@ import (
 	"zoneroller/drain"
 	"zoneroller/drain/marks"
 	"zoneroller/internal/reason"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/planner"
 )
 
 const (
@@ -80,9 +80,9 @@ func (r *Roller) collect(ctx context.Context) (advanced bool) {
 		}
 		delete(r.runs, id)
 		advanced = advanced || run.advanced
-		r.clouds.show(id, run.answers.Guards)
+		r.clouds.show(id, run.guarded)
 		if g := run.plan; g.Acts() {
-			j, told := planner.Apply(g, run.answers, &r.Settings)
+			j, told := planner.Apply(g, run.guarded, run.answers, &r.Settings)
 			r.Reporter.transitions(id, told)
 			r.save(ctx, g, j)
 		}

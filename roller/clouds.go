@@ -12,7 +12,7 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/reason"
-	"zoneroller/roller/old/guards"
+	"zoneroller/roller/guards"
 	"zoneroller/roller/timers"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"zoneroller/drain"
 	"zoneroller/internal/cluster"
-	"zoneroller/roller/old/eviction"
+	"zoneroller/roller/eviction"
 )
 
 // planLasts is how long a plan covers evictions that are queued behind others. Later ones check again.
@@ -22,6 +22,7 @@ type queued struct {
 	eviction.Eviction
 	// drains is the step's node. A pod that has strayed, or is tied to one there, is on another.
 	drains types.NodeName
+	cause  string
 	checks []func() error
 }
 
@@ -50,7 +51,7 @@ func (r *run) evict(ctx context.Context) {
 				destinations[e.To] = shared(func(ctx context.Context) error { return roller.drainer.VerifyDestination(ctx, e.To) })
 			}
 			roller.evictions.set(r.plan.ID, e.Pod.UID, eviction.Answer{Pending: true})
-			all = append(all, queued{e, batch.Node, []func() error{source, destinations[e.To]}})
+			all = append(all, queued{e, batch.Node, batch.Cause, []func() error{source, destinations[e.To]}})
 		}
 	}
 	for _, lane := range lo.PartitionBy(all, func(q queued) types.UID { return lo.CoalesceOrEmpty(q.Budget, q.Pod.UID) }) {
@@ -78,10 +79,7 @@ func (r *run) evictOne(ctx context.Context, q queued) eviction.Answer {
 	if !r.stillWanted(ctx, q.drains) {
 		return void
 	}
-	err := limited(ctx, func(ctx context.Context) error { return r.ask(ctx, q.Eviction) })
-	if errors.Is(err, drain.ErrMayNotPatch) {
-		return eviction.Answer{Void: true, ReleaseDenied: true}
-	}
+	err := limited(ctx, func(ctx context.Context) error { return r.ask(ctx, q) })
 	refused, isRefusal := errors.AsType[*drain.RefusedError](err)
 	if err != nil && !isRefusal {
 		roller.fail(ctx, group, evicting, err)
@@ -94,12 +92,12 @@ func (r *run) evictOne(ctx context.Context, q queued) eviction.Answer {
 	return eviction.Answer{Accepted: true}
 }
 
-func (r *run) ask(ctx context.Context, e eviction.Eviction) error {
+func (r *run) ask(ctx context.Context, e queued) error {
 	if e.Release {
 		return r.roller.drainer.Release(ctx, e.Pod, r.roller.Settings.Namespace)
 	}
 	err := r.roller.drainer.Evict(ctx, e.Pod)
-	r.roller.Reporter.evicted(r.plan.ID, e.Pod, err)
+	r.roller.Reporter.evicted(r.plan.ID, e, err)
 	return err
 }
 

@@ -9,9 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/old/eviction"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/eviction"
+	"zoneroller/roller/fleet"
+	"zoneroller/roller/planner"
+	"zoneroller/roller/step"
 )
 
 // evictions is what the loop shares with the evictions that run beside it. They do so because a webhook or a
@@ -71,8 +72,8 @@ func (e *evictions) void(g *planner.GroupPlan) {
 func (e *evictions) confine(g *planner.GroupPlan) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.draining[g.ID] = lo.FilterMap(lo.FromPtr(g.Journal).Steps, func(s *journal.Step, _ int) (types.NodeName, bool) {
-		return s.Node, s.Phase == journal.Draining
+	e.draining[g.ID] = lo.FilterMap(lo.FromPtr(g.Journal).Steps, func(s step.Step, _ int) (types.NodeName, bool) {
+		return s.Node, s.Phase == fleet.Draining
 	})
 }
 

@@ -6,11 +6,10 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"zoneroller/cloud"
 	"zoneroller/internal/history"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 // recallHalts finds, for each group that has no journal, the halt that its last roll ended in. The history outlives a
@@ -26,7 +25,7 @@ func (r *Roller) recallHalts(ctx context.Context, journals map[cloud.GroupID]jou
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	entries, err := history.Read(ctx, r.Kube.CoreV1().ConfigMaps(r.Settings.Namespace))
-	if err != nil && !errors.Is(err, history.ErrDamaged) && !apierrors.IsForbidden(err) {
+	if err != nil && !errors.Is(err, history.ErrDamaged) {
 		return err
 	}
 	for _, id := range lacking {

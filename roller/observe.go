@@ -13,8 +13,8 @@ import (
 	"zoneroller/drain/marks"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
 	"zoneroller/roller/timers"
 )
 
@@ -77,8 +77,10 @@ func active(plans []*planner.GroupPlan) (groups []cloud.GroupID) {
 	for _, g := range plans {
 		if g.WantsRead || g.Status.Owes || g.Status.State == status.Rolling {
 			groups = append(groups, g.ID, g.Status.ReplaceWith)
-			for _, step := range lo.FromPtr(g.Journal).Steps {
-				groups = append(groups, step.Source)
+			for _, s := range lo.FromPtr(g.Journal).Steps {
+				if s.Goal.Moves() {
+					groups = append(groups, s.Goal.Source)
+				}
 			}
 		}
 	}
@@ -98,15 +100,15 @@ func (r *Roller) involves(plan *planner.Plan) (unread bool) {
 
 // readScales keeps current the sizes of the custom controllers whose pods are about to be moved, or have been.
 func (r *Roller) readScales(ctx context.Context, state *cluster.State, j *journal.Journal) {
-	if r.cache == nil || j == nil || j.Roll == nil {
+	if r.cache == nil || j == nil || !j.Roll.Open {
 		return
 	}
-	for _, harm := range j.Roll.Harmed {
-		r.cache.ReadScale(ctx, harm.Workload.Namespace, cluster.Controller(harm.Move.Owner))
+	for _, harm := range j.Recovery.Harmed {
+		r.cache.ReadScale(ctx, harm.Workload.Namespace, cluster.Controller(harm.Trip.Owner))
 	}
 	for _, step := range j.Steps {
-		for _, move := range step.Moves {
-			r.cache.ReadScale(ctx, move.Workload.Namespace, cluster.Controller(move.Owner))
+		for _, trip := range step.Drain.Trips {
+			r.cache.ReadScale(ctx, trip.Workload.Namespace, cluster.Controller(trip.Owner))
 		}
 		for _, pod := range lo.FromPtr(state.Node(step.Node)).Pods {
 			r.cache.ReadScale(ctx, pod.Namespace, pod.Controller)
@@ -135,7 +137,7 @@ func (r *Roller) unfinished(journals map[cloud.GroupID]journal.Entry) (groups []
 		selected[g.ID] = g.Selected && !g.Unread.Holds()
 	}
 	for id, entry := range journals {
-		if !selected[id] || entry.Journal == nil || entry.Journal.Roll != nil {
+		if !selected[id] || entry.Journal == nil || entry.Journal.Roll.Open {
 			groups = append(groups, id)
 		}
 	}
@@ -153,7 +155,9 @@ func (r *Roller) unfinished(journals map[cloud.GroupID]journal.Entry) (groups []
 
 // readAPIServer keeps the version current while a replacement may be judged by it. Without one, none is.
 func (r *Roller) readAPIServer(ctx context.Context, journals map[cloud.GroupID]journal.Entry) {
-	unproven := func(e journal.Entry) bool { return e.Journal != nil && e.Journal.Roll != nil && !e.Journal.Roll.Proven }
+	unproven := func(e journal.Entry) bool {
+		return e.Journal != nil && e.Journal.Roll.Open && !e.Journal.Supply.Boots.Proven
+	}
 	if r.Kube == nil || r.apiServer != nil && !slices.ContainsFunc(lo.Values(journals), unproven) {
 		return
 	}

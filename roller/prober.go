@@ -8,8 +8,8 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/internal/gate"
-	"zoneroller/roller/old/planner"
 	"zoneroller/roller/timers"
+	"zoneroller/roller/turn"
 )
 
 // prober checks the health gates beside the loop, so that a slow one holds up no pass.
@@ -18,15 +18,15 @@ type prober struct {
 	done  timers.Signal
 
 	running atomic.Bool
-	result  atomic.Pointer[planner.Gate]
+	result  atomic.Pointer[turn.Gate]
 }
 
 // last returns nil when there are no gates.
-func (p *prober) last() *planner.Gate {
+func (p *prober) last() *turn.Gate {
 	if p.gates == nil {
 		return nil
 	}
-	return lo.CoalesceOrEmpty(p.result.Load(), &planner.Gate{})
+	return lo.CoalesceOrEmpty(p.result.Load(), &turn.Gate{})
 }
 
 // check starts a check, unless one is running.
@@ -43,5 +43,5 @@ func (p *prober) check(ctx context.Context) {
 func (p *prober) checkNow(ctx context.Context) {
 	began := time.Now()
 	closed := p.gates.Check(ctx)
-	p.result.Store(&planner.Gate{Closed: closed, Began: began, Ended: time.Now()})
+	p.result.Store(&turn.Gate{Closed: closed, Began: began, Ended: time.Now()})
 }

@@ -17,7 +17,6 @@ import (
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/stored"
-	"zoneroller/roller/old/journal"
 )
 
 // watchRecords follows the roller's ConfigMaps, to notice new orders and anyone else's hand in a journal.
@@ -29,8 +28,8 @@ func (r *Roller) watchRecords(ctx context.Context) error {
 
 	factory := informers.NewSharedInformerFactoryWithOptions(r.Kube, 0, informers.WithNamespace(namespace),
 		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = stored.Label }))
-	configMaps := factory.Core().V1().ConfigMaps()
-	_, err := configMaps.Informer().AddEventHandler(cache.FilteringResourceEventHandler{
+	records := factory.Core().V1().ConfigMaps()
+	_, err := records.Informer().AddEventHandler(cache.FilteringResourceEventHandler{
 		FilterFunc: func(object any) bool {
 			name, _ := cache.DeletionHandlingObjectToName(object)
 			return name.Name == orders.Name
@@ -44,8 +43,8 @@ func (r *Roller) watchRecords(ctx context.Context) error {
 		return fmt.Errorf("watch the orders: %w", err)
 	}
 	factory.StartWithContext(ctx)
-	r.Journals = journal.NewConfigMaps(client, func() []*corev1.ConfigMap {
-		return lo.Must(configMaps.Lister().List(labels.Everything())) // a lister's List has no way to fail
+	r.Journals = newConfigMaps(client, func() []*corev1.ConfigMap {
+		return lo.Must(records.Lister().List(labels.Everything())) // a lister's List has no way to fail
 	}, r.Leader)
 	return nil
 }

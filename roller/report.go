@@ -11,13 +11,12 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/drain"
-	"zoneroller/internal/cluster"
 	"zoneroller/internal/history"
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/notify"
 	"zoneroller/internal/reason"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/news"
 )
 
 // Reporter turns each transition into one log line, one Event, and the metrics and notifications that go with it.
@@ -29,7 +28,7 @@ type Reporter struct {
 	Events   record.EventRecorder
 	Notifier *notify.Notifier
 	// Told, unless nil, is handed each transition. It may be called from any goroutine.
-	Told func(cloud.GroupID, planner.Transition)
+	Told func(cloud.GroupID, news.Transition)
 	// Namespace holds the journals, which carry the Events of their groups.
 	Namespace string
 
@@ -38,7 +37,7 @@ type Reporter struct {
 	said map[subject]reason.Reason
 }
 
-func (r *Reporter) transitions(group cloud.GroupID, all []planner.Transition) {
+func (r *Reporter) transitions(group cloud.GroupID, all []news.Transition) {
 	for _, t := range all {
 		r.report(group, t)
 		if r.Told != nil {
@@ -51,18 +50,18 @@ func (r *Reporter) transitions(group cloud.GroupID, all []planner.Transition) {
 			r.Metrics.PhaseDone(group, string(t.Ended), t.Took)
 		}
 		switch t.Event {
-		case planner.Replaced:
+		case news.Replaced:
 			r.Metrics.Replaced(group)
-		case planner.Event(reason.Stalled):
+		case news.Event(reason.Stalled):
 			r.Metrics.Stalled(group)
-		case planner.RollStarted, planner.RollFinished, planner.RollHalted, planner.RollBlocked, planner.Event(history.MoveCancelled):
+		case news.RollStarted, news.RollFinished, news.RollHalted, news.RollBlocked, news.MoveCancelled:
 			r.Notifier.Send("zoneroller: " + text(t))
 		default:
 		}
 	}
 }
 
-func (r *Reporter) report(group cloud.GroupID, t planner.Transition) {
+func (r *Reporter) report(group cloud.GroupID, t news.Transition) {
 	object := &corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: r.Namespace, Name: journal.Name(group)}
 	if t.Node != "" {
 		// kubectl describe finds a node's Events by this UID, as it does the kubelet's.
@@ -72,7 +71,7 @@ func (r *Reporter) report(group cloud.GroupID, t planner.Transition) {
 	r.event(object, t)
 }
 
-func (r *Reporter) line(t planner.Transition) *zerolog.Event {
+func (r *Reporter) line(t news.Transition) *zerolog.Event {
 	level := zerolog.InfoLevel
 	if t.Reason.Holds() {
 		level = zerolog.WarnLevel
@@ -89,7 +88,7 @@ func (r *Reporter) line(t planner.Transition) *zerolog.Event {
 	return line
 }
 
-func (r *Reporter) event(object *corev1.ObjectReference, t planner.Transition) {
+func (r *Reporter) event(object *corev1.ObjectReference, t news.Transition) {
 	switch {
 	case r.Events == nil:
 	case t.Reason.Holds():
@@ -99,11 +98,15 @@ func (r *Reporter) event(object *corev1.ObjectReference, t planner.Transition) {
 	}
 }
 
-func text(t planner.Transition) string {
+func text(t news.Transition) string {
 	return reason.Reason{Message: t.Message, Remedy: t.Reason.Remedy}.String()
 }
 
-func (r *Reporter) evicted(group cloud.GroupID, pod *cluster.Pod, err error) {
+func (r *Reporter) evicted(group cloud.GroupID, e queued, err error) {
+	pod := e.Pod
+	if err == nil {
+		r.event(&e.Owner, news.Evicted.Say("evicted pod %s, because %s", pod.Name, e.cause))
+	}
 	var refused *drain.RefusedError
 	if err == nil || errors.As(err, &refused) {
 		r.Metrics.Evicted(group, err == nil)
@@ -114,12 +117,12 @@ func (r *Reporter) evicted(group cloud.GroupID, pod *cluster.Pod, err error) {
 func (r *Reporter) callFailed(group cloud.GroupID, action action, why reason.Reason) {
 	r.Metrics.WriteFailed(group, string(action))
 	if r.isNews(subject{group: group}, why) {
-		r.report(group, planner.Warning(why))
+		r.report(group, news.Warning(why))
 	}
 }
 
 func (r *Reporter) passFailed(why reason.Reason) {
 	if r.isNews(subject{}, why) {
-		r.line(planner.Warning(why)).Msg(why.Message)
+		r.line(news.Warning(why)).Msg(why.Message)
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 
 	"zoneroller/drain"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/guards"
 )
 
 // restore ends the releases that no drain needs any more. A failure holds up none of the others.
-func (r *Roller) restore(ctx context.Context, restores []planner.Restore) (failures error) {
+func (r *Roller) restore(ctx context.Context, restores []guards.Restore) (failures error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	for _, one := range restores {
@@ -22,7 +22,7 @@ func (r *Roller) restore(ctx context.Context, restores []planner.Restore) (failu
 
 // restoreOne puts the label back on an unwanted pod too, if it may not be evicted: a budget that expects no pods
 // never opens, and a ReplicaSet at zero removes what it adopts.
-func (r *Roller) restoreOne(ctx context.Context, one planner.Restore) error {
+func (r *Roller) restoreOne(ctx context.Context, one guards.Restore) error {
 	if one.Evict {
 		err := r.drainer.Evict(ctx, one.Pod)
 		if _, refused := errors.AsType[*drain.RefusedError](err); !refused {

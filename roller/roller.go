@@ -21,8 +21,10 @@ import (
 	"zoneroller/internal/history"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/settings"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/news"
+	"zoneroller/roller/planner"
+	"zoneroller/roller/report"
 	"zoneroller/roller/timers"
 )
 
@@ -63,7 +65,7 @@ type Roller struct {
 	// former are the groups to read at first, although nothing selects them.
 	former []cloud.GroupID
 	// trial is nil unless the roller runs for one.
-	trial *trial
+	trial *errand
 	// involved are the groups of moves and removals.
 	involved  []cloud.GroupID
 	apiServer *version.Version
@@ -219,7 +221,7 @@ func (r *Roller) complete(plan *planner.Plan, groups []cloud.Group) {
 	latest := lo.KeyBy(plan.Groups, func(g *planner.GroupPlan) cloud.GroupID { return g.ID })
 	for _, g := range groups {
 		if last := r.last[g.ID]; latest[g.ID] == nil && last != nil {
-			latest[g.ID] = &planner.GroupPlan{ID: g.ID, Selected: last.Selected, Status: last.Status, Lost: last.Lost, Blocking: last.Blocking}
+			latest[g.ID] = &planner.GroupPlan{ID: g.ID, Selected: last.Selected, Report: report.Report{Status: last.Status, Lost: last.Lost, Blocking: last.Blocking}}
 			plan.Groups = append(plan.Groups, latest[g.ID])
 		}
 	}
@@ -258,5 +260,5 @@ func (r *Roller) plan(ctx context.Context) (planner.Snapshot, *planner.Plan, tim
 // grave reports whether the plan disrupts a pod or raises an alarm.
 func grave(g *planner.GroupPlan) bool {
 	return len(g.Evictions) > 0 || len(g.Terminations) > 0 ||
-		slices.ContainsFunc(g.Transitions, func(t planner.Transition) bool { return t.Reason.Holds() })
+		slices.ContainsFunc(g.Transitions, func(t news.Transition) bool { return t.Reason.Holds() })
 }

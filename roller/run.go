@@ -10,9 +10,14 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/old/guards"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/guards"
+	"zoneroller/roller/planner"
+	"zoneroller/roller/supply"
+	"zoneroller/roller/trial"
 )
+
+// errNotSent is the answer to an action that was never attempted.
+var errNotSent = fmt.Errorf("not sent: %w", cloud.ErrRefused)
 
 // run makes the calls of one group's plan. The loop reads its results only once done is closed.
 type run struct {
@@ -27,7 +32,8 @@ type run struct {
 	rechecks singleflight.Group
 
 	done     chan struct{}
-	answers  planner.Answers
+	guarded  []guards.Change
+	answers  supply.Answers
 	advanced bool
 	// failed is set by the first call that fails. Each later one was decided on its outcome, and is not sent.
 	failed bool
@@ -37,7 +43,7 @@ func (r *Roller) newRun(g *planner.GroupPlan, snapshot planner.Snapshot) *run {
 	return &run{
 		roller: r, plan: g, plannedAt: snapshot.Now, orders: r.orders.version, provider: r.clouds.providers[g.ID.Kind()],
 		done:    make(chan struct{}),
-		answers: planner.Answers{Group: g.ID, Terminations: map[cloud.InstanceID]error{}, Launches: map[cloud.Token]planner.Launched{}},
+		answers: supply.Answers{Group: g.ID, Terminations: map[cloud.InstanceID]error{}, Launches: map[cloud.Token]supply.Launched{}},
 	}
 }
 
@@ -49,7 +55,7 @@ func (r *run) do(ctx context.Context) {
 	}
 	for _, change := range r.plan.Guards {
 		if r.send(ctx, guarding, func() error { return r.guard(ctx, change) }) == nil {
-			r.answers.Guards = append(r.answers.Guards, change)
+			r.guarded = append(r.guarded, change)
 		}
 	}
 	if r.failed {
@@ -71,7 +77,7 @@ func (r *run) do(ctx context.Context) {
 // send makes a call, and backs the group off for an error that the planner has no use for.
 func (r *run) send(ctx context.Context, action action, call func() error) error {
 	if r.failed {
-		return planner.ErrNotSent
+		return errNotSent
 	}
 	err := call()
 	r.failed = err != nil && !errors.Is(err, cloud.ErrNoCapacity)
@@ -95,6 +101,8 @@ func (r *run) guard(ctx context.Context, change guards.Change) error {
 		return scaler.SetProtectsNew(ctx, r.plan.ID, change.Kind == guards.ProtectNew)
 	case guards.RaiseMax, guards.RestoreMax:
 		return scaler.SetMax(ctx, r.plan.ID, change.Size)
+	case guards.LowerMin, guards.RestoreMin:
+		return scaler.SetMin(ctx, r.plan.ID, change.Size)
 	case guards.ClearLaunchMarks:
 		return r.provider.ClearLaunchMarks(ctx, r.plan.ID, change.Instances[0])
 	}
@@ -111,12 +119,12 @@ func (r *run) resize(ctx context.Context) {
 		r.answers.Terminations[t.Instance] = r.send(ctx, terminating, func() error { return r.terminate(ctx, t) })
 	}
 	for _, launch := range r.plan.Launches {
-		var answer planner.Launched
+		var answer supply.Launched
 		answer.Err = r.send(ctx, launching, func() (err error) {
 			switch examiner, can := r.provider.(cloud.Examiner); {
 			case launch.LookUp:
 				answer.Instances, err = r.provider.FindLaunch(ctx, id, launch.Token)
-			case launch.Examine && can:
+			case r.plan.Journal.Trial.Stage == trial.Launching && can:
 				answer.Instances, answer.Findings, err = examiner.ExamineLaunch(ctx, id, launch.Launch)
 			default:
 				answer.Instances, err = r.provider.Launch(ctx, id, launch.Launch)
@@ -124,13 +132,13 @@ func (r *run) resize(ctx context.Context) {
 			return err
 		})
 		// An earlier request with this token may have been sent, so one that is not sent now stays in doubt.
-		if !errors.Is(answer.Err, planner.ErrNotSent) {
+		if !errors.Is(answer.Err, errNotSent) {
 			r.answers.Launches[launch.Token] = answer
 		}
 	}
 }
 
-func (r *run) terminate(ctx context.Context, t planner.Termination) error {
+func (r *run) terminate(ctx context.Context, t supply.Termination) error {
 	if t.Node != nil {
 		if err := limited(ctx, func(ctx context.Context) error { return r.roller.drainer.VerifyDrained(ctx, t.Node) }); err != nil {
 			return fmt.Errorf("%w, so the termination is %w", err, cloud.ErrRefused)

@@ -10,8 +10,9 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/news"
+	"zoneroller/roller/planner"
 )
 
 // saveEvery spaces out the writes that nothing waits for.
@@ -38,15 +39,15 @@ type saved struct {
 	at       time.Time
 	answered int
 	// told are the transitions that have been reported since, and whose journal could not be written.
-	told []planner.Transition
+	told []news.Transition
 }
 
 // record writes a group's intent before anything is done, and reports whether its plan may go ahead.
 // It tells the transitions first, so that a kill may repeat a line but never loses one.
 func (r *Roller) record(ctx context.Context, g *planner.GroupPlan, planned journal.Entry) bool {
 	last := r.saved[g.ID]
-	r.Reporter.transitions(g.ID, lo.Reject(g.Transitions, func(t planner.Transition, _ int) bool {
-		return slices.ContainsFunc(last.told, func(told planner.Transition) bool { return told.Event == t.Event && told.Instance == t.Instance })
+	r.Reporter.transitions(g.ID, lo.Reject(g.Transitions, func(t news.Transition, _ int) bool {
+		return slices.ContainsFunc(last.told, func(told news.Transition) bool { return told.Event == t.Event && told.Instance == t.Instance })
 	}))
 	last.told = g.Transitions
 	r.saved[g.ID], g.Status.Answered = last, r.answered
@@ -74,7 +75,7 @@ func (r *Roller) record(ctx context.Context, g *planner.GroupPlan, planned journ
 }
 
 func uneventful(g *planner.GroupPlan) bool {
-	return g.Status.State == status.UpToDate && g.Journal.Roll == nil && g.Journal.Trial == nil && g.Journal.LastProgress.IsZero() &&
+	return g.Status.State == status.UpToDate && !g.Journal.Roll.Open && g.Journal.Trial.Order == "" && g.Journal.Roll.LastProgress.IsZero() &&
 		len(g.Status.Warnings) == 0 && g.Status.Answered == 0
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/planner"
 	"zoneroller/roller/timers"
 )
 

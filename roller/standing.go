@@ -16,8 +16,9 @@ import (
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/fleet"
+	"zoneroller/roller/news"
+	"zoneroller/roller/planner"
 	"zoneroller/roller/stranded"
 )
 
@@ -56,14 +57,14 @@ func withoutRequestID(why reason.Reason) reason.Reason {
 // standing reports the holds, blocks, waits and stranded pods that are new since the last pass, and sets the gauges.
 func (r *Reporter) standing(plan *planner.Plan) {
 	stands := map[subject]bool{}
-	news := func(about subject, why reason.Reason) bool {
+	isNew := func(about subject, why reason.Reason) bool {
 		stands[about] = true
 		return why.Holds() && r.isNews(about, why)
 	}
 	for _, g := range plan.Groups {
-		r.standingOf(g.Status, news)
+		r.standingOf(g.Status, isNew)
 		for _, t := range g.Lost {
-			if news(subject{group: g.ID, instance: t.Instance, detail: "lost"}, reason.Reason{Code: t.Reason.Code}) {
+			if isNew(subject{group: g.ID, instance: t.Instance, detail: "lost"}, reason.Reason{Code: t.Reason.Code}) {
 				r.report(g.ID, t)
 				r.History.Record(history.Entry{
 					Event: history.NodeLost, Group: g.ID, Node: t.Node, Instance: t.Instance, Zone: t.Zone, Reason: t.Reason.Code, Message: t.Message,
@@ -72,9 +73,12 @@ func (r *Reporter) standing(plan *planner.Plan) {
 		}
 		// The pod's owners see why it holds a node up, where they look.
 		for _, blocker := range g.Blocking {
-			if t := planner.Warning(blocker.Reason); news(subject{group: g.ID, pod: blocker.Pod.UID}, blocker.Reason) {
-				t.Event = "BlocksNode"
+			if t := news.Warning(blocker.Reason); isNew(subject{group: g.ID, pod: blocker.Pod.UID}, blocker.Reason) {
+				t.Event, t.Message = "BlocksNode", fmt.Sprintf("%s cannot go: %s", blocker.Node, t.Message)
 				r.event(podReference(blocker.Pod), t)
+				if blocker.Owner.UID != blocker.Pod.UID {
+					r.event(&blocker.Owner, t)
+				}
 				for _, b := range blocker.Budgets {
 					r.event(&corev1.ObjectReference{APIVersion: "policy/v1", Kind: "PodDisruptionBudget", Namespace: b.Namespace, Name: b.Name, UID: b.UID}, t)
 				}
@@ -82,16 +86,16 @@ func (r *Reporter) standing(plan *planner.Plan) {
 		}
 		// A failure is told when it happens, and shows in the status only from the next pass.
 		// A hold is told again once a node has gone, or it would seem to have been lifted.
-		went := slices.ContainsFunc(g.Transitions, func(t planner.Transition) bool { return t.Ended == journal.Terminating })
+		went := slices.ContainsFunc(g.Transitions, func(t news.Transition) bool { return t.Ended == status.NodeState(fleet.Terminating) })
 		stands[subject{group: g.ID}] = (g.Status.Reason.Holds() || g.Acts()) && !went
 	}
 	for _, why := range plan.Warnings {
-		if news(subject{detail: why.Message}, why) {
-			r.line(planner.Warning(why)).Msg(why.Message)
+		if isNew(subject{detail: why.Message}, why) {
+			r.line(news.Warning(why)).Msg(why.Message)
 		}
 	}
 	for _, finding := range lo.Slice(plan.Stranded, 0, maxStranded) {
-		if news(subject{pod: finding.Pod.UID}, finding.Reason) {
+		if isNew(subject{pod: finding.Pod.UID}, finding.Reason) {
 			r.stranded(finding)
 		}
 	}
@@ -101,48 +105,51 @@ func (r *Reporter) standing(plan *planner.Plan) {
 	r.Metrics.Publish(gaugesOf(plan))
 }
 
-func (r *Reporter) standingOf(g status.Group, news func(subject, reason.Reason) bool) {
+func (r *Reporter) standingOf(g status.Group, isNew func(subject, reason.Reason) bool) {
 	// A halt was told as a transition, and a blocked group is told node by node.
-	if g.State.Held() && news(subject{group: g.ID}, g.Reason) {
-		r.report(g.ID, planner.Warning(g.Reason))
+	if g.State.Held() && g.Reason.Code != reason.OwnerHold && isNew(subject{group: g.ID}, g.Reason) {
+		r.report(g.ID, news.Warning(g.Reason))
 		if g.Reason.Code == reason.NeedsApproval {
 			r.Notifier.Send("zoneroller: " + g.Reason.String())
 		}
 	}
-	if g.State == status.Halted && news(subject{group: g.ID}, g.Reason) {
-		r.line(planner.Warning(g.Reason)).Str("group", string(g.ID)).Msgf("%s stays halted: %s", g.ID, g.Reason.Message)
+	if g.State == status.Halted && isNew(subject{group: g.ID}, g.Reason) {
+		r.line(news.Warning(g.Reason)).Str("group", string(g.ID)).Msgf("%s stays halted: %s", g.ID, g.Reason.Message)
+	}
+	if missed := g.Deadline.Missed; isNew(subject{group: g.ID, detail: "deadline"}, missed) {
+		r.report(g.ID, news.Warning(missed))
 	}
 	for _, why := range g.Warnings {
-		if news(subject{group: g.ID, detail: why.Message}, why) {
-			r.report(g.ID, planner.Warning(why))
+		if isNew(subject{group: g.ID, detail: why.Message}, why) {
+			r.report(g.ID, news.Warning(why))
 		}
 	}
 	for _, node := range g.Nodes {
-		t := planner.Warning(node.Reason)
+		t := news.Warning(node.Reason)
 		t.Node, t.Instance, t.Zone = node.Name, node.Instance, node.Zone
 		about := subject{group: g.ID, instance: node.Instance}
 		switch {
 		case node.Reason == g.Reason && g.State == status.Waiting:
 		case node.State == status.NodeBlocked:
 			t.Event, t.Message = "Blocked", fmt.Sprintf("%s is blocked: %s", node.Label(), t.Message)
-			if news(about, node.Reason) {
+			if isNew(about, node.Reason) {
 				r.report(g.ID, t)
 			}
 		case node.Reason.Remedy != "":
 			t.Event, t.Message = "Waiting", fmt.Sprintf("%s waits: %s", node.Label(), t.Message)
-			if news(about, node.Reason) {
+			if isNew(about, node.Reason) {
 				r.report(g.ID, t)
 			}
 		default:
-			news(about, reason.Reason{})
-			r.routine(g.ID, node, news)
+			isNew(about, reason.Reason{})
+			r.routine(g.ID, node, isNew)
 		}
 	}
 }
 
 // routine logs the waits that need nobody: those that are meant to be long, and with ROLLER_VERBOSE all.
-func (r *Reporter) routine(group cloud.GroupID, node status.Node, news func(subject, reason.Reason) bool) {
-	if !news(subject{group: group, instance: node.Instance, detail: "routine"}, node.Reason) {
+func (r *Reporter) routine(group cloud.GroupID, node status.Node, isNew func(subject, reason.Reason) bool) {
+	if !isNew(subject{group: group, instance: node.Instance, detail: "routine"}, node.Reason) {
 		return
 	}
 	line := r.Log.Debug()
@@ -154,7 +161,7 @@ func (r *Reporter) routine(group cloud.GroupID, node status.Node, news func(subj
 }
 
 func (r *Reporter) stranded(finding stranded.Finding) {
-	pod, t := finding.Pod, planner.Warning(finding.Reason)
+	pod, t := finding.Pod, news.Warning(finding.Reason)
 	t.Event = "Stranded"
 	r.line(t).Stringer("pod", pod.Key()).Msg(t.Message)
 	r.event(podReference(pod), t)
@@ -187,6 +194,7 @@ func gaugesOf(plan *planner.Plan) metrics.Gauges {
 		g := metrics.Group{
 			ID: s.ID, Nodes: map[metrics.NodeKey]int{}, Blocked: map[reason.Code]int{},
 			Halted: s.State == status.Halted, Rolling: s.State == status.Rolling, LastProgress: s.LastProgress,
+			Deadline: s.Deadline.At, DeadlineMissed: s.Deadline.Missed.Holds(),
 		}
 		if s.State.Held() {
 			g.Held = s.Reason.Code

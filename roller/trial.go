@@ -9,12 +9,12 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
 )
 
-// trial is the one thing that a roller does which runs for its sake.
-type trial struct {
+// errand is the one thing that a roller does which runs for its sake.
+type errand struct {
 	group cloud.GroupID
 	order cloud.TrialID
 }
@@ -22,13 +22,13 @@ type trial struct {
 // Try follows an order for a trial, or without one winds up the last, until done says so. It rolls nothing,
 // and leaves every other group as it is.
 func (r *Roller) Try(ctx context.Context, group cloud.GroupID, order cloud.TrialID, done func(*journal.Journal, status.Group) bool) error {
-	r.trial = &trial{group, order}
+	r.trial = &errand{group, order}
 	snapshot, err := r.observe(ctx, true, nil)
 	if err != nil {
 		return err
 	}
 	// Its steps would be taken further, and they evict.
-	if j := snapshot.Journals[group].Journal; j != nil && j.Owes() && !j.Trial.In(journal.TrialLaunching, journal.TrialReturning) {
+	if j := snapshot.Journals[group].Journal; j != nil && j.Owes() && !j.Trial.Lasts() {
 		return fmt.Errorf("%s is in the middle of a roll; finish that, or run zoneroller cleanup", group)
 	}
 	r.RunUntil(ctx, func(plan *planner.Plan) bool {
@@ -40,7 +40,7 @@ func (r *Roller) Try(ctx context.Context, group cloud.GroupID, order cloud.Trial
 }
 
 // confine does nothing without a trial.
-func (t *trial) confine(snapshot *planner.Snapshot) {
+func (t *errand) confine(snapshot *planner.Snapshot) {
 	if t == nil {
 		return
 	}

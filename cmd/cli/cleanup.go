@@ -26,7 +26,7 @@ import (
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/news"
 )
 
 type cleanupResult struct {
@@ -117,7 +117,7 @@ func (c cleaner) unwind(ctx context.Context, former []cloud.GroupID) (keptSuspen
 	}
 	var mu sync.Mutex
 	keptSuspended = map[cloud.GroupID]reason.Reason{}
-	r.Reporter.Told = func(group cloud.GroupID, t planner.Transition) {
+	r.Reporter.Told = func(group cloud.GroupID, t news.Transition) {
 		if t.Reason.Code == reason.ZonesUneven {
 			mu.Lock()
 			defer mu.Unlock()

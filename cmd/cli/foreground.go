@@ -17,8 +17,8 @@ import (
 	"zoneroller/internal/leader"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
 )
 
 // foreground is one run of the loop that ends with its rolls.

@@ -22,7 +22,7 @@ import (
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/planner"
 )
 
 // planLimit ends a plan whose informers cannot fill.

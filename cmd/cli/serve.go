@@ -20,7 +20,7 @@ import (
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/settings"
 	"zoneroller/roller"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 // service is the roller with its endpoint.

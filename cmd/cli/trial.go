@@ -21,7 +21,7 @@ import (
 	"zoneroller/internal/orders"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 // runTrial adds a trial's checks. The service conducts it where one runs, since only the leader may write a journal.

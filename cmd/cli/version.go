@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"zoneroller/cmd/show"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 // version is set by the linker.

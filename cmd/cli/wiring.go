@@ -20,8 +20,8 @@ import (
 	"zoneroller/internal/metrics"
 	"zoneroller/internal/status"
 	"zoneroller/roller"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
 )
 
 // awsConfig needs no credentials, which are fetched only for a call.

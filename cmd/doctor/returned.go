@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"zoneroller/cloud"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/trial"
 )
 
 // readsLag is how long a reading is given to show the last write.
@@ -20,7 +20,7 @@ const readsLag = 15 * time.Second
 
 // checkReturned takes the provider's word for it, not the journal's.
 func (d Doctor) checkReturned(ctx context.Context, before cloud.Group, w *watch) Check {
-	if !w.trial.In(journal.TrialEnded) {
+	if w.trial.Stage != trial.Ended {
 		return aboutReturn.failed("what the trial borrowed is not back yet: %s", cmp.Or(w.trouble.Message, "the time ran out")).
 			fix("the journal has it, so the service returns it; without one, run zoneroller cleanup")
 	}

@@ -19,7 +19,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/leader"
 	"zoneroller/internal/orders"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 const (

@@ -13,7 +13,9 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/supply"
+	"zoneroller/roller/trial"
 )
 
 const (
@@ -76,7 +78,7 @@ func (d Doctor) Try(ctx context.Context, group cloud.GroupID, conduct Conductor)
 // watch follows one trial through its group's journal.
 type watch struct {
 	order cloud.TrialID
-	trial journal.Trial
+	trial trial.State
 	// trouble is what keeps the trial from going on, and since when anything has.
 	trouble reason.Reason
 	since   time.Time
@@ -84,29 +86,29 @@ type watch struct {
 
 func (w *watch) ended(j *journal.Journal, shown status.Group) bool {
 	j = lo.CoalesceOrEmpty(j, journal.New())
-	if j.Trial != nil && j.Trial.Order == w.order {
-		w.trial = *j.Trial
+	if j.Trial.Order == w.order && w.order != "" {
+		w.trial = j.Trial
 	}
 	switch code := shown.Reason.Code; {
 	case slices.Contains([]reason.Code{reason.CallFailed, reason.GroupUnreadable, reason.GroupMissing, reason.JournalTooNew}, code),
 		code == reason.Paused && shown.Reason.Remedy != "": // the trial's own pause of an outdated group has none
 		w.trouble = shown.Reason
-	case w.trial.In(journal.TrialReturning) && j.HasExtra(journal.Is(journal.Awaited)):
+	case w.trial.Stage == trial.Returning && j.Supply.Has(supply.Is(supply.Awaited)):
 		w.trouble = reason.NoCapacity.Because("the group has yet to launch the instance that it was raised for")
 	default:
 		w.trouble, w.since = reason.Reason{}, time.Time{}
-		return w.trial.In(journal.TrialEnded)
+		return w.trial.Stage == trial.Ended
 	}
 	w.since = cmp.Or(w.since, time.Now())
-	return w.trial.In(journal.TrialEnded) || time.Since(w.since) >= retryFor
+	return w.trial.Stage == trial.Ended || time.Since(w.since) >= retryFor
 }
 
 func (w *watch) withdrawn(j *journal.Journal, shown status.Group) bool {
-	if j != nil && j.Trial == nil && w.trial.Order != "" {
-		w.trial.State = journal.TrialEnded // the record went with its order
+	if j != nil && j.Trial.Order == "" && w.trial.Order != "" {
+		w.trial = w.trial.End() // the record went with its order
 	}
 	ended := w.ended(j, shown)
-	return j == nil || j.Trial == nil || ended && !w.trial.In(journal.TrialEnded)
+	return j == nil || j.Trial.Order == "" || ended && w.trial.Stage != trial.Ended
 }
 
 func (w *watch) checks() []Check {

@@ -12,7 +12,7 @@ import (
 	"zoneroller/cmd/exit"
 	"zoneroller/cmd/lookup"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 // Elsewhere reads the other namespaces that have journals, as far as the user may, to catch a forgotten --namespace.

@@ -23,7 +23,7 @@ import (
 	"zoneroller/internal/settings"
 	"zoneroller/internal/status"
 	"zoneroller/internal/stored"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 // Namespace holds one installation's journals, status, orders, settings and Lease.

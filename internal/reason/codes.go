@@ -76,7 +76,6 @@ const (
 	BudgetNeverOpen Code = "BudgetNeverOpen"
 	NeedsRecreate   Code = "NeedsRecreate"
 	Unjudged        Code = "Unjudged"
-	NearExpiry      Code = "NearExpiry"
 	SurgeCapped     Code = "SurgeCapped"
 	ZonesUneven     Code = "ZonesUneven"
 	Stalled         Code = "Stalled"

@@ -20,8 +20,8 @@ import (
 	"zoneroller/drain/marks"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/settings"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
 	"zoneroller/test/apiserver"
 )
 

@@ -5,7 +5,12 @@ import (
 
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
-	"zoneroller/roller/old/journal"
+	fleets "zoneroller/roller/fleet"
+	"zoneroller/roller/guards"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/roll"
+	"zoneroller/roller/step"
+	"zoneroller/roller/supply"
 )
 
 // midRoll adds the replacements of a roll that is a third done, and returns its groups and journals.
@@ -17,7 +22,8 @@ func (f fleet) midRoll(now time.Time) ([]cloud.Group, map[cloud.GroupID]journal.
 		g := groupOf(first, func(n int) bool { return n >= groupSize/3 })
 		g.Scaling.Desired += surge
 		j := journal.New()
-		j.Roll, j.Guards.Rebalance = &journal.Roll{Revision: g.Revision, Started: now, Proven: true, Replaced: groupSize / 3}, &journal.Suspension{Skew: 1}
+		j.Roll.Roll = roll.Roll{Open: true, Revision: g.Revision, Started: now, Replaced: groupSize / 3}
+		j.Supply.Boots.Proven, j.Guards.Rebalance = true, &guards.Suspension{Skew: 1}
 		for k := range surge {
 			// The steps are in one zone, as the planner would have chosen them.
 			f.addStep(&g, j, first+groupSize/3+1+3*k+(3-(first+groupSize/3+1)%3)%3, k, now)
@@ -59,17 +65,17 @@ func instanceOf(n int, zone string) cloud.Instance {
 func (f fleet) addStep(g *cloud.Group, j *journal.Journal, old, k int, now time.Time) {
 	number := 10*f.size + old
 	replacement := instanceOf(number, zoneOf(old))
-	step := &journal.Step{Instance: cloud.InstanceID(instanceID(old)), Zone: replacement.Zone, Purpose: journal.Replace, Phase: journal.Launching, Since: now}
-	extra := &journal.Extra{State: journal.Booting, Instance: replacement.ID, For: step.Instance, Zone: step.Zone, Units: 1, Revision: g.Revision, Since: now}
+	s := step.Step{Instance: cloud.InstanceID(instanceID(old)), Zone: replacement.Zone, Goal: fleets.Goal{Source: fleets.Itself, Then: fleets.Repay}, Phase: fleets.Launching, Since: now}
+	extra := &supply.Extra{Stage: supply.Booting, Instance: replacement.ID, For: s.Instance, Zone: s.Zone, Units: 1, Revision: g.Revision, Since: now}
 	if k%2 == 0 {
-		extra.State = journal.Usable
+		extra.Stage = supply.Usable
 		f.addNode(number, zoneOf(old), g.ID.Name())
 	} else {
 		replacement.State, replacement.Protected = cloud.Pending, false
 	}
 	if k%10 == 0 || k%10 == 4 {
-		step.Phase = journal.Draining
+		s.Phase = fleets.Draining
 	}
-	g.Instances, j.Steps, j.Extras = append(g.Instances, replacement), append(j.Steps, step), append(j.Extras, extra)
-	j.Ledger.Launched(replacement.ID, 1, now.Add(-time.Hour))
+	g.Instances, j.Steps, j.Supply.Extras = append(g.Instances, replacement), append(j.Steps, s), append(j.Supply.Extras, extra)
+	j.Supply.Ledger.Launched(replacement.ID, 1, now.Add(-time.Hour))
 }

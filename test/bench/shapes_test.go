@@ -13,8 +13,8 @@ import (
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
-	"zoneroller/roller/old/journal"
-	"zoneroller/roller/old/planner"
+	"zoneroller/roller/journal"
+	"zoneroller/roller/planner"
 	"zoneroller/test/kube"
 )
 

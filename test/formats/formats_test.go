@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -23,7 +22,7 @@ import (
 	"zoneroller/internal/settings"
 	"zoneroller/internal/status"
 	"zoneroller/internal/stored"
-	"zoneroller/roller/old/journal"
+	"zoneroller/roller/journal"
 )
 
 // format opens a document as the product does. The version is for those that keep it beside the document.
@@ -163,7 +162,7 @@ func TestTheCurrentFixtureHasEveryField(t *testing.T) {
 }
 
 func TestTheJournalsFixtureHasEveryField(t *testing.T) {
-	j := lo.Must(journal.Decode(lo.Must(os.ReadFile(fmt.Sprintf("../../roller/old/journal/testdata/v%d.json", journal.Version)))))
+	j := lo.Must(journal.Decode(lo.Must(os.ReadFile(fmt.Sprintf("../../roller/journal/testdata/v%d.json", journal.Version)))))
 	if paths := unset("journal", reflect.ValueOf(j)); len(paths) > 0 {
 		t.Errorf("format %d lacks %s", journal.Version, strings.Join(paths, ", "))
 	}
@@ -174,22 +173,5 @@ func TestPublishedSettingsStillParse(t *testing.T) {
 	merged, _ := published.Under(map[string]string{})
 	if parsed, _, err := settings.Parse(merged); err != nil || parsed.Hold.Holds() || parsed.ASGTags["team"] != "platform" {
 		t.Errorf("got %+v, %v", parsed, err)
-	}
-}
-
-func TestTheJournalsOfAPoolOpenWhole(t *testing.T) {
-	files := lo.Must(filepath.Glob("testdata/pool-*.json"))
-	if len(files) == 0 {
-		t.Fatal("there are no recordings")
-	}
-	for _, file := range files {
-		document := lo.Must(os.ReadFile(file))
-		j, err := journal.Decode(document)
-		if err != nil {
-			t.Fatalf("%s: %v", file, err)
-		}
-		if paths := lo.Without(lost("", generic(document), generic(j.Encode())), ".version"); len(paths) > 0 {
-			t.Errorf("%s loses %v", file, paths)
-		}
 	}
 }

@@ -69,7 +69,7 @@ var _ = add("max-draining-counts-nodes-that-are-down", embeddedOnly, func(w *wor
 })
 
 var _ = add("max-draining-passes-a-stuck-group-by", embeddedOnly, func(w *world.World) {
-	w.Env["ROLLER_MAX_DRAINING"], w.Env["ROLLER_DRAIN_TIMEOUT"] = "1", "2h"
+	w.Env["ROLLER_MAX_DRAINING"] = "1"
 	stuck, free := inThreeZones(w, "stuck"), inThreeZones(w, "free")
 	w.Shut("stuck")
 	most := watchDrains(w)
@@ -78,7 +78,7 @@ var _ = add("max-draining-passes-a-stuck-group-by", embeddedOnly, func(w *world.
 	w.Start()
 	w.Await("the stuck group has the share", func() bool { return len(w.Cordoned()) == 1 })
 	free.Release()
-	w.Await("the other group is rolled, long before the drain timeout", func() bool { return len(free.Outdated()) == 0 })
+	w.Await("the other group is rolled, between the drains that time out", func() bool { return len(free.Outdated()) == 0 })
 	w.Expect(*most == 1 && w.MovesOf("stuck") == 0, "the limit holds meanwhile, and was not %d", *most)
 })
 

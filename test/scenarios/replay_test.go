@@ -86,7 +86,7 @@ func replay(w *world.World, name string) {
 	reach(r.Killed)
 	for _, stored := range r.ConfigMaps {
 		if stored.Labels["zoneroller/record"] == "journal" {
-			stored.Data["journal"] = strings.TrimSpace(read("../../roller/old/journal"))
+			stored.Data["journal"] = strings.TrimSpace(read("../../roller/journal"))
 		}
 		stored.Data = lo.MapValues(stored.Data, func(text, _ string) string { return present.Replace(text) })
 		kube.ConfigMaps.Create(w, &stored)

@@ -108,7 +108,7 @@ var _ = add("one-line-and-one-event-per-transition", embeddedOnly, func(w *world
 	}
 	sent := lo.CountBy(*requests, func(r world.Request) bool { return strings.HasSuffix(r.Action, " events") })
 	told := len(w.Log) - len(linesOf(w, "")) - len(linesOf(w, "Waiting")) // the soak is logged, and is no transition
-	w.Expect(sent == told, "an Event is sent for each of the %d transitions, not %d in all", told, sent)
+	w.Expect(sent == told+len(w.Moves), "an Event is sent for each of the %d transitions and %d evictions, not %d in all", told, len(w.Moves), sent)
 	repeated := lo.FindDuplicatesBy(w.Log, func(l world.Line) string { return l.Message })
 	w.Expect(len(repeated) == 0, "no line is repeated: %v", repeated)
 	w.Expect(lo.EveryBy(w.Log, func(l world.Line) bool { return l.Level == "info" }), "a plain roll logs no warning")
