@@ -58,7 +58,7 @@ func (l *Ledger) podsExplain(r Reading) bool {
 
 // readChange takes a change that can be read in two ways in the one that leaves the group larger.
 func (l *Ledger) readChange(r Reading, live map[cloud.InstanceID]cloud.Units) Resize {
-	own, change, gone := l.Own(), r.Desired-l.Expected, l.departures(r, live)
+	own, change, gone := l.Own(), r.Desired-l.Expected, departuresSince(l, r, live)
 	// The write may have come just before the decrements that no reading had shown.
 	written := r.Desired + l.Repaid
 	// An autoscaler adds no more than the pods need, to no less than the group has had.
@@ -137,7 +137,7 @@ type departures struct {
 	newborn bool
 }
 
-func (l *Ledger) departures(r Reading, live map[cloud.InstanceID]cloud.Units) (gone departures) {
+func departuresSince(l *Ledger, r Reading, live map[cloud.InstanceID]cloud.Units) (gone departures) {
 	for id, weight := range l.Members {
 		if live[id] > 0 {
 			continue

@@ -44,17 +44,17 @@ type Loss struct {
 
 // Discard words a loss that has a rule.
 func (l Loss) Discard() health.Discard {
-	d := health.Discard{What: l.what, Rule: l.Rule, By: l.by, Scratch: l.Scratch}
+	what := l.what
 	switch l.Kind {
 	case EmptyDir, HostPath:
-		d.What = fmt.Sprintf("the %s %s of pod %s", l.Kind, l.Name, l.Pod.Key())
+		what = fmt.Sprintf("the %s %s of pod %s", l.Kind, l.Name, l.Pod.Key())
 	case WholePod:
-		d.What = fmt.Sprintf("pod %s, which nothing recreates", l.Pod.Key())
+		what = fmt.Sprintf("pod %s, which nothing recreates", l.Pod.Key())
 	case Work:
-		d.What = fmt.Sprintf("the unfinished work of pod %s", l.Pod.Key())
+		what = fmt.Sprintf("the unfinished work of pod %s", l.Pod.Key())
 	case PersistentVolume, Protection:
 	}
-	return d
+	return health.Discard{What: what, Rule: l.Rule, By: l.by, Scratch: l.Scratch}
 }
 
 // Losses lists what the pod's eviction would end. Volumes has the rest of what ends with its node.
