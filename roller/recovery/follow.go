@@ -140,9 +140,10 @@ func (r *Recovery) place(name types.NodeName) watch.Place {
 }
 
 // serves is false for an instance that has yet to become usable, and for one that AWS is taking away.
+// A spare that is being returned is no longer judged, and serves whatever pods it has.
 func (r *Recovery) serves(m *fleet.Member) bool {
 	extra := r.Of(m.Group).facts.Stock.Extra(m.ID)
-	return m.Node != nil && m.Live() && !m.Doomed && (extra == nil || extra.Stage == supply.Usable)
+	return m.Node != nil && m.Live() && !m.Doomed && (extra == nil || extra.Stage == supply.Usable || extra.Stage == supply.Booting && extra.For == m.ID)
 }
 
 // Hurt reports whether the pod has failed on a node that a roll gave it, and so has nothing to lose by another eviction.

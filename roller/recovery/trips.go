@@ -8,11 +8,13 @@ import (
 
 	"github.com/samber/lo"
 
+	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/history"
 	"zoneroller/internal/reason"
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/health"
+	"zoneroller/roller/placement"
 	"zoneroller/roller/watch"
 )
 
@@ -101,6 +103,7 @@ func (v *Verdict) concludeMissing(trip *health.Trip, p *Progress) bool {
 		return false
 	case v.found.Excused(moved(trip)):
 		return true
+	case v.crowdedOut(w):
 	default:
 		cause = fmt.Sprintf("not recovered %s after an eviction: %s", reason.Span(g.Patience), g.Workloads.Trouble(w))
 	}
@@ -109,6 +112,18 @@ func (v *Verdict) concludeMissing(trip *health.Trip, p *Progress) bool {
 	}
 	v.noteHarm(trip)
 	return true
+}
+
+// crowdedOut reports whether all that the workload lacks is room, which others have taken on nodes that would suit it.
+func (v *Verdict) crowdedOut(w *health.Workload) bool {
+	state := v.group.Cluster
+	model := placement.New(state)
+	return len(w.Unready) > 0 && lo.EveryBy(w.Unready, func(pod *cluster.Pod) bool {
+		return pod.Node == "" && pod.Unjudged == "" && model.Explain(pod) != nil &&
+			slices.ContainsFunc(v.newNodes, func(m *fleet.Member) bool {
+				return lo.EveryBy(placement.Drivers(state, pod), m.Node.HasDriver) && model.WouldHost(placement.Predict("twin", m.Node, m.Zone, cloud.Template{}), pod)
+			})
+	})
 }
 
 // downOnOutdated reports whether the trip's workload waits on a node that itself has to go, and joined after that time.

@@ -90,7 +90,7 @@ func (v *Verdict) follow(peers []watch.State) {
 	g := v.group
 	facts := watch.Facts{
 		Now: g.Now, Patience: g.Patience, Stale: !g.CaughtUp(), Census: v.all.census, Peers: peers,
-		Nodes: fleet.NodesOf(v.newNodes), OldNodes: fleet.NodesOf(g.Where((*fleet.Member).Outdated)),
+		GivenUp: fleet.NodesOf(v.givenUp()), Nodes: fleet.NodesOf(v.newNodes), OldNodes: fleet.NodesOf(g.Where((*fleet.Member).Outdated)),
 	}
 	for _, w := range g.Steps {
 		if w.Old != nil && w.Active() {

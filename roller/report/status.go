@@ -19,6 +19,7 @@ import (
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/health"
 	"zoneroller/roller/room"
+	"zoneroller/roller/turn"
 )
 
 func (r *reporter) status() status.Group {
@@ -145,6 +146,9 @@ func (r *reporter) nodes() []status.Node {
 	}
 	spares := g.Where(func(m *fleet.Member) bool { return m.Work == nil && r.stock.Extra(m.ID) != nil && r.blocker(m).Holds() })
 	blocked, waiting := lo.FilterReject(r.queue.Members, func(m *fleet.Member, _ int) bool { return r.checks.Blocked(m) })
+	if slices.SortFunc(blocked, turn.Steady); r.decision.Hold.Holds() && !g.Thorough {
+		slices.SortFunc(waiting, turn.Steady)
+	}
 	for _, m := range slices.Concat(waiting, blocked, spares) {
 		node := status.Node{
 			Name: m.NodeName(), Instance: m.ID, Zone: m.Zone, Why: cmp.Or(m.Goal.Why, "spare"), Deadline: m.Goal.By,

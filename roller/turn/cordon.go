@@ -153,7 +153,7 @@ func (t *Turns) recoveryKeepsUp(w *fleet.Work) reason.Wait {
 // withinMaxDraining lets through a node that is down already, since its drain takes nothing more away.
 func (t *Turns) withinMaxDraining(w *fleet.Work) reason.Wait {
 	limit := t.fleet.Settings.MaxDraining
-	if limit == 0 || t.down(w.Old) {
+	if limit == 0 || t.down(w.Old) || w.Old.Node != nil && !w.Old.Node.Ready {
 		return reason.Wait{}
 	}
 	var taken []fmt.Stringer

@@ -84,3 +84,8 @@ func (q *Queue) takeZonesInTurn(places []place) {
 	}
 	slices.SortStableFunc(places, func(a, b place) int { return cmp.Or(firm(a, b), b.fullness-a.fullness) })
 }
+
+// Steady orders nodes that are not about to go. Their places in the queue change with each pod that flaps.
+func Steady(a, b *fleet.Member) int {
+	return cmp.Or(fleet.Compare(a.Goal.By.IsZero(), b.Goal.By.IsZero()), a.Goal.By.Compare(b.Goal.By), cmp.Compare(a.ID, b.ID))
+}

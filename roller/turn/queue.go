@@ -57,7 +57,8 @@ func (q *Queue) AllBlocked() reason.Reason {
 	if q.decision.Hold.Holds() || len(q.Members) == 0 || len(q.Members) < q.stock.Outdated() || !lo.EveryBy(q.Members, checks.Blocked) {
 		return reason.Reason{}
 	}
-	return checks.Found(lo.FindOrElse(q.Members, q.Members[0], func(m *fleet.Member) bool { return checks.Found(m).Code != reason.OwnerHold })).Reason
+	passes := func(m *fleet.Member) bool { return checks.Found(m).Code == reason.OwnerHold }
+	return checks.Found(slices.MinFunc(q.Members, func(a, b *fleet.Member) int { return cmp.Or(fleet.Compare(passes(a), passes(b)), Steady(a, b)) })).Reason
 }
 
 // freeSlots is how many more steps may launch.
@@ -147,7 +148,8 @@ func (q *Queue) goingBack() reason.Reason {
 	t := q.turns
 	m, found := lo.Find(q.group.Members, func(m *fleet.Member) bool {
 		if m.Work != nil {
-			return m.Work.Goal.Then == fleet.Stay && m.Work.Busy()
+			// One that waits for other nodes to be repaired may be waiting for the queue.
+			return m.Work.Goal.Then == fleet.Stay && m.Work.Busy() && (m.Work.Phase.Cordons() || m.Work.Waits.Remedy == "")
 		}
 		return t.recovery.Bad(m) && q.stock.Extra(m.ID) != nil && t.recovery.Suspect(m) && !t.Checks.Setback(m).Holds()
 	})

@@ -30,6 +30,8 @@ type Facts struct {
 	Census *Census
 	// Nodes are those of the revision that have joined and are not being taken away, and OldNodes the outdated ones.
 	Nodes, OldNodes []*cluster.Node
+	// GivenUp are the nodes of the revisions that the roll has turned away from.
+	GivenUp []*cluster.Node
 	// Leaving are the pods that are about to be moved.
 	Leaving []*cluster.Pod
 	// Peers are the watches of the other groups, whose pods may land here.
@@ -80,6 +82,7 @@ func Follow(s State, f Facts) Watch {
 			}
 		}
 	}
+	w.followGivenUp()
 	w.remember()
 	if len(w.Harms) > 0 {
 		w.hurt(w.relapsed)
@@ -124,6 +127,23 @@ func (w *Watch) followNodes() {
 		if w.lasted(node.FellAt()) {
 			w.convict("node "+string(node.Name), "it went NotReady, and has stayed so")
 		}
+	}
+}
+
+// followGivenUp finds the pods that a revision hurts only after it has been given up. That halts nothing.
+// Their nodes are the next revision's control, so they are judged by what was known of them before.
+func (w *Watch) followGivenUp() {
+	givenUp := lo.Keyify(lo.Map(w.facts.GivenUp, func(n *cluster.Node, _ int) types.NodeName { return n.Name }))
+	for _, c := range w.facts.Census.troubled() {
+		before := w.Habits[c.key]
+		here, elsewhere := lo.FilterReject(lo.Filter(c.control, func(pod *cluster.Pod, _ int) bool { return !pod.Ready && w.counts(relapsedAt(pod)) }),
+			func(pod *cluster.Pod, _ int) bool { return lo.HasKey(givenUp, pod.Node) })
+		if len(here) == 0 || len(elsewhere) > 0 || before.within(w.brief()) || !slices.Contains(w.Known, c.key) {
+			continue
+		}
+		w.hurt(lo.Filter(here, func(pod *cluster.Pod, _ int) bool {
+			return w.facts.Now.Sub(relapsedAt(pod)) >= w.together() || lo.FromPtr(pod.Failures).Crashes >= strikes+before.AtStart
+		}))
 	}
 }
 
