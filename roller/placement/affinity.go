@@ -49,13 +49,13 @@ type attraction struct {
 }
 
 // leaders returns every other pod that could satisfy the follower's affinity, with or without a place.
-func (m *Model) leaders(follower *resident) (found []*resident) {
+func (ro *roster) leaders(follower *resident) (found []*resident) {
 	terms := affinityTerms(follower.Pod)
 	if len(terms) == 0 {
 		return nil
 	}
-	for r := range m.selected(follower, &terms[0]) {
-		if r != follower && (len(terms) == 1 || m.follows(follower, r)) {
+	for r := range ro.selected(follower, &terms[0]) {
+		if r != follower && (len(terms) == 1 || ro.follows(follower, r)) {
 			found = append(found, r)
 		}
 	}

@@ -24,16 +24,18 @@ type needs struct {
 	drivers     []cluster.Driver
 	static      bool
 	spreadTerms []corev1.PodAffinityTerm
+	// sharers is nil until it is first needed.
+	sharers []*resident
 	// candidates is nil until it is first needed.
 	candidates *nodeSet
 }
 
-func (m *Model) needs(r *resident) *needs {
+func (ro *roster) needs(r *resident) *needs {
 	if r.needs != nil {
 		return r.needs
 	}
-	n := &needs{selection: m.index.selection(r.Pod), drivers: Drivers(m.state, r.Pod)}
-	for _, v := range volumesOf(m.state, r.Pod) {
+	n := &needs{selection: ro.index.selection(r.Pod), drivers: Drivers(ro.state, r.Pod)}
+	for _, v := range volumesOf(ro.state, r.Pod) {
 		n.mounts, n.static = append(n.mounts, newMount(v)), n.static || v.static()
 	}
 	for i := range r.Spread {

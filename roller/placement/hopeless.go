@@ -32,7 +32,7 @@ type survey struct {
 
 // hopeless returns nil unless one of the drain's pods suits neither the predicted nodes nor any other.
 func (m *Model) hopeless(d Drain) *Refusal {
-	drained := m.byName[d.Node.Name]
+	drained := m.host(d.Node.Name)
 	if drained == nil || len(d.Predicted) == 0 || len(d.Prefer) > 0 || len(m.predicted) > 0 {
 		return nil
 	}

@@ -51,14 +51,14 @@ func (x *index) newSiblings(pods []*cluster.Pod) *siblings {
 }
 
 // residents finds the pods in this model once, since a set is visited for each of its pods that moves.
-func (m *Model) residents(set *siblings) []*resident {
-	if m.bySet == nil {
-		m.bySet = make([][]*resident, m.index.sets)
+func (ro *roster) residents(set *siblings) []*resident {
+	if ro.bySet == nil {
+		ro.bySet = make([][]*resident, ro.index.sets)
 	}
-	if m.bySet[set.number] == nil {
-		m.bySet[set.number] = lo.Map(set.pods, func(pod *cluster.Pod, _ int) *resident { return m.resident(pod) })
+	if ro.bySet[set.number] == nil {
+		ro.bySet[set.number] = lo.Map(set.pods, func(pod *cluster.Pod, _ int) *resident { return ro.resident(pod) })
 	}
-	return m.bySet[set.number]
+	return ro.bySet[set.number]
 }
 
 // scopedLabel has no namespace for a term that reaches beyond its own, and no key for one that needs no label.
@@ -72,28 +72,28 @@ type repellent struct {
 }
 
 // successor gives the same pointer every time.
-func (m *Model) successor(pod *cluster.Pod) *cluster.Pod {
-	if known := m.index.successors[pod]; known != nil {
+func (ro *roster) successor(pod *cluster.Pod) *cluster.Pod {
+	if known := ro.index.successors[pod]; known != nil {
 		return known
 	}
-	next := m.state.Successor(pod)
+	next := ro.state.Successor(pod)
 	if next != pod {
-		m.index.successors[pod] = next
+		ro.index.successors[pod] = next
 	}
 	return next
 }
 
-func (m *Model) indexPods() {
-	if m.index.namespaces != nil {
+func (ro *roster) indexPods() {
+	if ro.index.namespaces != nil {
 		return
 	}
-	m.index.namespaces, m.index.repellents = map[string]*namespace{}, map[scopedLabel][]repellent{}
-	for _, pods := range m.state.Siblings() {
-		m.index.add(m.index.newSiblings(pods))
+	ro.index.namespaces, ro.index.repellents = map[string]*namespace{}, map[scopedLabel][]repellent{}
+	for _, pods := range ro.state.Siblings() {
+		ro.index.add(ro.index.newSiblings(pods))
 		// Only a StatefulSet's successor can have another affinity.
 		for i := 0; i < len(pods) && pods[0].StatefulSetMember(); i++ {
-			if next := m.successor(pods[i]); next.Affinity != pods[i].Affinity {
-				m.index.addRepellents(m.index.newSiblings(pods[i:i+1]), next)
+			if next := ro.successor(pods[i]); next.Affinity != pods[i].Affinity {
+				ro.index.addRepellents(ro.index.newSiblings(pods[i:i+1]), next)
 			}
 		}
 	}
@@ -167,28 +167,28 @@ func (ns *namespace) labelled(key, value string) []*siblings {
 }
 
 // selected yields the pods that a term of the owner selects, with or without a place, in a repeatable order.
-func (m *Model) selected(owner *resident, term *corev1.PodAffinityTerm) iter.Seq[*resident] {
-	m.indexPods()
+func (ro *roster) selected(owner *resident, term *corev1.PodAffinityTerm) iter.Seq[*resident] {
+	ro.indexPods()
 	names := []string{owner.Namespace}
 	if !ownNamespaceOnly(term) {
-		names = slices.DeleteFunc(slices.Collect(maps.Keys(m.index.namespaces)), func(name string) bool { return !m.reaches(owner, term, name) })
+		names = slices.DeleteFunc(slices.Collect(maps.Keys(ro.index.namespaces)), func(name string) bool { return !ro.reaches(owner, term, name) })
 		slices.Sort(names)
 	}
 	key, values := requiredLabel(term.LabelSelector)
 	exact := key != "" && len(term.LabelSelector.MatchLabels)+len(term.LabelSelector.MatchExpressions) == 1
 	return func(yield func(*resident) bool) {
 		for _, name := range names {
-			ns := m.index.namespaces[name]
+			ns := ro.index.namespaces[name]
 			for i := 0; ns != nil && i < len(values); i++ {
 				for _, set := range ns.labelled(key, values[i]) {
-					if (exact || matches(term.LabelSelector, set.pods[0].Labels)) && !lo.EveryBy(m.residents(set), yield) {
+					if (exact || matches(term.LabelSelector, set.pods[0].Labels)) && !lo.EveryBy(ro.residents(set), yield) {
 						return
 					}
 				}
 			}
 		}
-		for _, r := range m.unlisted {
-			if m.selects(owner, term, r) && !yield(r) {
+		for _, r := range ro.unlisted {
+			if ro.selects(owner, term, r) && !yield(r) {
 				return
 			}
 		}
@@ -196,11 +196,11 @@ func (m *Model) selected(owner *resident, term *corev1.PodAffinityTerm) iter.Seq
 }
 
 // repellents visits the anti-affinity terms that might select the pod.
-func (m *Model) repellents(r *resident, visit func(owner *resident, term *corev1.PodAffinityTerm)) {
-	m.indexPods()
+func (ro *roster) repellents(r *resident, visit func(owner *resident, term *corev1.PodAffinityTerm)) {
+	ro.indexPods()
 	visitAll := func(label scopedLabel) {
-		for _, c := range m.index.repellents[label] {
-			for _, owner := range m.residents(c.owners) {
+		for _, c := range ro.index.repellents[label] {
+			for _, owner := range ro.residents(c.owners) {
 				if owner.Affinity == c.of {
 					visit(owner, c.term)
 				}
@@ -213,7 +213,7 @@ func (m *Model) repellents(r *resident, visit func(owner *resident, term *corev1
 			visitAll(scopedLabel{scope, key, value})
 		}
 	}
-	for _, other := range m.unlisted {
+	for _, other := range ro.unlisted {
 		terms := antiAffinityTerms(other.Pod)
 		for i := range terms {
 			visit(other, &terms[i])
@@ -222,23 +222,23 @@ func (m *Model) repellents(r *resident, visit func(owner *resident, term *corev1
 }
 
 // users returns the pods that mount a claim.
-func (m *Model) users(namespace, claim string) []*resident {
-	m.indexPods()
-	ns := m.index.namespaces[namespace]
+func (ro *roster) users(namespace, claim string) []*resident {
+	ro.indexPods()
+	ns := ro.index.namespaces[namespace]
 	if ns == nil {
 		return nil
 	}
-	return lo.Map(ns.byClaim[claim], func(pod *cluster.Pod, _ int) *resident { return m.resident(pod) })
+	return lo.Map(ns.byClaim[claim], func(pod *cluster.Pod, _ int) *resident { return ro.resident(pod) })
 }
 
-func (m *Model) unclaimedVolumes(class string) []*corev1.PersistentVolume {
-	if m.index.unclaimed == nil {
-		m.index.unclaimed = map[string][]*corev1.PersistentVolume{}
-		for _, name := range slices.Sorted(maps.Keys(m.state.Volumes)) {
-			if pv := m.state.Volumes[name]; pv.Status.Phase == corev1.VolumeAvailable {
-				m.index.unclaimed[pv.Spec.StorageClassName] = append(m.index.unclaimed[pv.Spec.StorageClassName], pv)
+func (ro *roster) unclaimedVolumes(class string) []*corev1.PersistentVolume {
+	if ro.index.unclaimed == nil {
+		ro.index.unclaimed = map[string][]*corev1.PersistentVolume{}
+		for _, name := range slices.Sorted(maps.Keys(ro.state.Volumes)) {
+			if pv := ro.state.Volumes[name]; pv.Status.Phase == corev1.VolumeAvailable {
+				ro.index.unclaimed[pv.Spec.StorageClassName] = append(ro.index.unclaimed[pv.Spec.StorageClassName], pv)
 			}
 		}
 	}
-	return m.index.unclaimed[class]
+	return ro.index.unclaimed[class]
 }

@@ -133,7 +133,7 @@ func (in *InFlight) safe(r *mover) bool {
 func (in *InFlight) withinReach(r *mover, rivals []*resident) []*resident {
 	defer in.m.rollback(in.m.checkpoint())
 	in.m.lift(r.resident)
-	f := in.m.fit(r.resident, in.m.byName[r.Node])
+	f := in.m.fit(r.resident, in.m.host(r.Node))
 	f.spreads, f.attraction = nil, attraction{}
 	var hosts []*host
 	for _, h := range in.m.candidates(r.resident).hosts {
@@ -162,7 +162,7 @@ func (in *InFlight) related(r, other *resident) bool {
 // survives reports whether the pod is sure of a node, wherever the rivals land with at most that load between them.
 func (in *InFlight) survives(r *mover, rivals []*resident, l load) bool {
 	defer in.m.rollback(in.m.checkpoint())
-	home := in.m.byName[r.Node]
+	home := in.m.host(r.Node)
 	in.m.lift(r.resident)
 	if in.m.newWorstCase(r, home, rivals, l).keepsNode() {
 		return true

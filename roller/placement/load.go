@@ -20,13 +20,13 @@ type load struct {
 type share struct{ total, largest int64 }
 
 // demand holds what a pod asks for, and no zeros.
-func (m *Model) demand(r *resident) map[corev1.ResourceName]int64 {
+func (ro *roster) demand(r *resident) map[corev1.ResourceName]int64 {
 	demand := map[corev1.ResourceName]int64{
 		corev1.ResourceCPU: r.Requests.MilliCPU, corev1.ResourceMemory: r.Requests.Memory,
 		corev1.ResourceEphemeralStorage: r.Requests.Storage, corev1.ResourcePods: r.Requests.Pods,
 	}
 	maps.Copy(demand, r.Requests.Extended)
-	for _, mt := range m.needs(r).mounts {
+	for _, mt := range ro.needs(r).mounts {
 		if driver := mt.driver(); driver != "" {
 			demand[corev1.ResourceName(slotPrefix+driver)]++
 		}
@@ -37,7 +37,6 @@ func (m *Model) demand(r *resident) map[corev1.ResourceName]int64 {
 
 // slack is how much of a resource the node has left once it has the pod.
 func (m *Model) slack(r *mover, h *host, name corev1.ResourceName) int64 {
-	h.load()
 	switch name {
 	case corev1.ResourceCPU:
 		return h.room().MilliCPU - r.Requests.MilliCPU

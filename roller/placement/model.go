@@ -14,37 +14,27 @@ import (
 
 // Model is a cluster in which pods can be moved about. Its indexes are built when first needed.
 type Model struct {
-	state  *cluster.State
-	hosts  []*host
-	byName map[types.NodeName]*host
-	nodes  nodeIndex
+	roster
+	undoLog
+	nodes nodeIndex
 	// cordons holds the nodes that the model has cordoned.
 	cordons []*host
 	// predicted nodes exist for one proof or one outlook only.
 	predicted []*host
-	// pending holds the pods that have no node in the state.
-	pending map[*cluster.Pod]*resident
 	// replicas is nil until pendingReplicas is called.
-	replicas [][]*resident
-	// unlisted holds pods that the state does not have, and that the index therefore misses.
-	unlisted   []*resident
+	replicas   [][]*resident
 	daemons    []*resident
-	index      *index
 	topologies map[string]*topology
-	// bySet holds the residents of the index's siblings, by their number.
-	bySet   [][]*resident
-	surveys surveys
-	// undo reverses the changes made since the last one that was kept, newest last.
-	undo []func()
+	surveys    surveys
 }
 
 // host is a node, with the changes that the model has made to it.
 type host struct {
 	*cluster.Node
 	cordoned, predicted bool
-	// original holds the pods that the state has here, wherever the model has moved them.
-	original []resident
-	// residents are the pods that the model has here. They and original are nil until load.
+	// original holds the pods that the state has here, wherever the model has moved them. Each is nil until it is asked for.
+	original []*resident
+	// residents are the pods that the model has here. They are nil until load.
 	residents []*resident
 	// free is valid once summed is true.
 	free   cluster.Resources
@@ -87,37 +77,24 @@ func newResident(pod *cluster.Pod) *resident { return &resident{Pod: pod, listed
 
 // New is cheap: it looks at no pod that has a node.
 func New(state *cluster.State) *Model {
-	m := &Model{
-		state:      state,
-		index:      newIndex(),
-		topologies: map[string]*topology{},
-		hosts:      make([]*host, len(state.Nodes)),
-		byName:     make(map[types.NodeName]*host, len(state.Nodes)),
-		pending:    make(map[*cluster.Pod]*resident, len(state.Pending)),
-	}
-	hosts := make([]host, len(state.Nodes))
-	for i, node := range state.Nodes {
-		hosts[i] = host{Node: node, cordoned: node.Cordoned()}
-		m.hosts[i], m.byName[node.Name] = &hosts[i], &hosts[i]
-	}
+	m := &Model{roster: newRoster(state), topologies: map[string]*topology{}}
 	m.nodes = nodeIndex{all: nodeSet{m.hosts}, byLabel: map[string]map[string]*nodeSet{}, unions: map[string]*nodeSet{}}
 	for _, pod := range state.Pending {
-		m.pending[pod] = newResident(pod)
 		// The scheduler keeps a nominated pod's room for it, while the pods that it has preempted end.
-		m.pending[pod].relocate(pod, m.byName[pod.Nominated], false)
+		m.pending[pod].relocate(pod, m.host(pod.Nominated), false)
 	}
 	return m
 }
 
 // Cordon makes the scheduler see the node as cordoned from now on.
 func (m *Model) Cordon(name types.NodeName) {
-	if h := m.byName[name]; h != nil {
+	if h := m.host(name); h != nil {
 		m.cordon(h)
 	}
 }
 
 func (m *Model) cordon(h *host) {
-	if !h.cordoned && m.byName[h.Name] == h {
+	if !h.cordoned && m.host(h.Name) == h {
 		set(m, &m.cordons, append(m.cordons, h))
 	}
 	set(m, &h.cordoned, true)
@@ -125,7 +102,7 @@ func (m *Model) cordon(h *host) {
 
 // Reserve sets room aside for a pod that does not exist just now.
 func (m *Model) Reserve(name types.NodeName, r cluster.Resources) {
-	if h := m.byName[name]; h != nil {
+	if h := m.host(name); h != nil {
 		h.free, m.surveys = h.room().Minus(r), surveys{}
 	}
 }
@@ -134,15 +111,24 @@ func (m *Model) Reserve(name types.NodeName, r cluster.Resources) {
 func (m *Model) keep() { m.undo, m.surveys = nil, surveys{} }
 
 func (h *host) load() *host {
-	if h.original != nil {
-		return h
-	}
-	h.original, h.residents = make([]resident, len(h.Pods)), make([]*resident, len(h.Pods))
-	for i, pod := range h.Pods {
-		h.original[i] = resident{Pod: pod, listed: pod, host: h}
-		h.residents[i] = &h.original[i]
+	if h.residents == nil {
+		h.residents = make([]*resident, len(h.Pods))
+		for i := range h.Pods {
+			h.residents[i] = h.originalAt(i)
+		}
 	}
 	return h
+}
+
+// originalAt leaves the node's other pods alone: most nodes matter only for the replicas of a pod that moves.
+func (h *host) originalAt(i int) *resident {
+	if h.original == nil {
+		h.original = make([]*resident, len(h.Pods))
+	}
+	if h.original[i] == nil {
+		h.original[i] = &resident{Pod: h.Pods[i], listed: h.Pods[i], host: h}
+	}
+	return h.original[i]
 }
 
 func (h *host) room() *cluster.Resources {
@@ -176,24 +162,6 @@ func (h *host) label(key string) (string, bool) {
 	return value, ok
 }
 
-func (m *Model) resident(pod *cluster.Pod) *resident {
-	if h := m.byName[pod.Node]; h != nil {
-		// Comparing addresses reads no other pod.
-		i := slices.Index(h.Pods, pod)
-		if i < 0 {
-			i = slices.IndexFunc(h.Pods, func(p *cluster.Pod) bool { return p.Name == pod.Name && p.Namespace == pod.Namespace })
-		}
-		if i >= 0 {
-			return &h.load().original[i]
-		}
-	}
-	if m.pending[pod] == nil {
-		m.pending[pod] = newResident(pod)
-		m.unlisted = append(m.unlisted, m.pending[pod])
-	}
-	return m.pending[pod]
-}
-
 // staying is false for a pod that has no place, is about to lose it, or is only nominated for it.
 // A moved pod stands for its successor.
 func (r *resident) staying() bool {
@@ -210,7 +178,7 @@ func (m *Model) seat(r *resident, to *host) {
 
 func (r *resident) relocate(as *cluster.Pod, to *host, moved bool) {
 	if from := r.host; from != nil {
-		from.residents = slices.DeleteFunc(from.residents, func(other *resident) bool { return other == r })
+		from.residents = slices.DeleteFunc(from.load().residents, func(other *resident) bool { return other == r })
 		from.free = from.room().Plus(r.Requests)
 	}
 	if as != r.Pod {
@@ -222,23 +190,4 @@ func (r *resident) relocate(as *cluster.Pod, to *host, moved bool) {
 		to.free = to.room().Minus(r.Requests)
 	}
 	r.host, r.moved = to, moved
-}
-
-// set is an assignment that rollback reverses.
-func set[T any](m *Model, field *T, value T) {
-	old := *field
-	*field = value
-	m.undo = append(m.undo, func() { *field = old })
-}
-
-// checkpoint is a state of the model that rollback can return to.
-type checkpoint int
-
-func (m *Model) checkpoint() checkpoint { return checkpoint(len(m.undo)) }
-
-func (m *Model) rollback(to checkpoint) {
-	for _, undo := range slices.Backward(m.undo[to:]) {
-		undo()
-	}
-	m.undo = m.undo[:to]
 }

@@ -163,19 +163,25 @@ func (m *Model) volumes(r *resident) []volume {
 }
 
 // sharers returns the other pods that mount a volume of this one which attaches to one node at a time.
-func (m *Model) sharers(r *resident) (found []*resident) {
-	for _, mt := range m.needs(r).mounts {
+func (ro *roster) sharers(r *resident) []*resident {
+	n := ro.needs(r)
+	if n.sharers != nil {
+		return n.sharers
+	}
+	found := []*resident{}
+	for _, mt := range n.mounts {
 		if mt.fresh || !mt.exclusive() {
 			continue
 		}
-		for _, other := range m.users(r.Namespace, mt.name) {
+		for _, other := range ro.users(r.Namespace, mt.name) {
 			// Two pods that run on different nodes prove that the driver does not enforce the access mode.
 			if unenforced := r.Ready && other.Ready && r.Node != other.Node; other != r && !unenforced {
 				found = append(found, other)
 			}
 		}
 	}
-	return lo.Uniq(found)
+	n.sharers = lo.Uniq(found)
+	return n.sharers
 }
 
 // claimRefusal says why the scheduler would consider no node at all.

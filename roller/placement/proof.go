@@ -156,6 +156,6 @@ func (s *search) placeAll(units []unit) (routes []Route, failed int, refusal *Re
 }
 
 func (s *search) lastResort(route Route) bool {
-	h := s.m.byName[route.To]
+	h := s.m.host(route.To)
 	return h != nil && s.rank(h) == LastResort
 }

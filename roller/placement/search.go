@@ -35,7 +35,7 @@ const (
 )
 
 func (m *Model) newSearch(d Drain) *search {
-	s := &search{Drain: d, m: m, drained: cmp.Or(m.byName[d.Node.Name], &host{Node: d.Node}), others: map[*nodeSet][]*host{}}
+	s := &search{Drain: d, m: m, drained: cmp.Or(m.host(d.Node.Name), &host{Node: d.Node}), others: map[*nodeSet][]*host{}}
 	s.pods = lo.Uniq(lo.Map(d.Pods, func(pod *cluster.Pod, _ int) *resident { return m.resident(pod) }))
 	s.start = m.checkpoint()
 	m.cordon(s.drained)
@@ -45,7 +45,7 @@ func (m *Model) newSearch(d Drain) *search {
 		}
 	}
 	for _, name := range d.Prefer {
-		if h := m.byName[name]; h != nil {
+		if h := m.host(name); h != nil {
 			s.preferred = append(s.preferred, h)
 		}
 	}

@@ -56,27 +56,27 @@ func ownNamespaceOnly(term *corev1.PodAffinityTerm) bool {
 	return len(term.Namespaces) == 0 && term.NamespaceSelector == nil
 }
 
-func (m *Model) reaches(owner *resident, term *corev1.PodAffinityTerm, namespace string) bool {
+func (ro *roster) reaches(owner *resident, term *corev1.PodAffinityTerm, namespace string) bool {
 	if ownNamespaceOnly(term) {
 		return namespace == owner.Namespace
 	}
 	var labels map[string]string
-	if ns := m.state.Namespaces[namespace]; ns != nil {
+	if ns := ro.state.Namespaces[namespace]; ns != nil {
 		labels = ns.Labels
 	}
 	return slices.Contains(term.Namespaces, namespace) || matches(term.NamespaceSelector, labels)
 }
 
-func (m *Model) selects(owner *resident, term *corev1.PodAffinityTerm, r *resident) bool {
-	return m.reaches(owner, term, r.Namespace) && matches(term.LabelSelector, r.Labels)
+func (ro *roster) selects(owner *resident, term *corev1.PodAffinityTerm, r *resident) bool {
+	return ro.reaches(owner, term, r.Namespace) && matches(term.LabelSelector, r.Labels)
 }
 
 // follows reports whether the leader can satisfy the follower's required affinity.
 // The scheduler counts only a pod that every term selects.
-func (m *Model) follows(follower, leader *resident) bool {
+func (ro *roster) follows(follower, leader *resident) bool {
 	terms := affinityTerms(follower.Pod)
 	for i := range terms {
-		if !m.selects(follower, &terms[i], leader) {
+		if !ro.selects(follower, &terms[i], leader) {
 			return false
 		}
 	}

@@ -23,16 +23,16 @@ type worstCase struct {
 }
 
 // clashes returns the topology keys at which two pods cannot be together.
-func (m *Model) clashes(a, b *resident) (keys []string) {
+func (ro *roster) clashes(a, b *resident) (keys []string) {
 	for _, pair := range [][2]*resident{{a, b}, {b, a}} {
 		terms := antiAffinityTerms(pair[0].Pod)
 		for i := range terms {
-			if m.selects(pair[0], &terms[i], pair[1]) {
+			if ro.selects(pair[0], &terms[i], pair[1]) {
 				keys = append(keys, terms[i].TopologyKey)
 			}
 		}
 	}
-	if portsClash(a.Pod, b.Pod) || m.needs(a).static && m.needs(b).static {
+	if portsClash(a.Pod, b.Pod) || ro.needs(a).static && ro.needs(b).static {
 		keys = append(keys, corev1.LabelHostname)
 	}
 	return keys
