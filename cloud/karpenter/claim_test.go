@@ -72,7 +72,7 @@ func TestSplit(t *testing.T) {
 	asks := func(f *fixture, allowedType string, pauses ...time.Duration) string {
 		f.pool("general", requiring("{key: node.kubernetes.io/instance-type, operator: In, values: ["+allowedType+"]}"))
 		f.claim("old")
-		pods := slices.Repeat([]*cluster.Pod{{Requests: cluster.Resources{MilliCPU: 2000, Pods: 1}}}, 6)
+		pods := slices.Repeat([]*cluster.Pod{{Spec: &cluster.Spec{Requests: cluster.Resources{MilliCPU: 2000, Pods: 1}}}}, 6)
 		var asked []string
 		for n, pause := range pauses {
 			f.wait(pause)
@@ -100,7 +100,7 @@ func TestSplit(t *testing.T) {
 
 func TestAWholeClaimAsksOnlyForWhatATypeCanHave(t *testing.T) {
 	extended := map[corev1.ResourceName]int64{"nvidia.com/gpu": 4, "example.com/fuse": 20, "example.com/dongle": 1}
-	pod := &cluster.Pod{Requests: cluster.Resources{Extended: map[corev1.ResourceName]int64{"example.com/dongle": 1}}}
+	pod := &cluster.Pod{Spec: &cluster.Spec{Requests: cluster.Resources{Extended: map[corev1.ResourceName]int64{"example.com/dongle": 1}}}}
 	asked := cluster.ResourcesOf(sizable(cloud.Launch{Needs: cluster.Resources{MilliCPU: 3800, Extended: extended}, Pods: []*cluster.Pod{pod}}))
 	if got := fmt.Sprint(asked.MilliCPU, asked.Extended); got != "3800 map[example.com/dongle:1 nvidia.com/gpu:4]" {
 		t.Errorf("the claim asks for %s", got)

@@ -25,10 +25,10 @@ func TestClaimPassesTheCRDs(t *testing.T) {
 		f.pool("general", "spec: {limits: {cpu: 100, memory: 400Gi}, template: {metadata: {labels: {team: data}}, spec: {expireAfter: 720h}}}",
 			requiring(`{key: karpenter.k8s.aws/instance-generation, operator: Gt, values: ["4"]}, {key: tier, operator: Exists},
   {key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand], minValues: 2}`))
-		claim = f.mustLaunch(1500, &cluster.Pod{NodeSelector: map[string]string{
+		claim = f.mustLaunch(1500, &cluster.Pod{Spec: &cluster.Spec{NodeSelector: map[string]string{
 			"karpenter.k8s.aws/ec2nodeclass": "default", "karpenter.k8s.aws/instance-family": "m6i", poolLabel: "general",
 			"beta.kubernetes.io/arch": "amd64", corev1.LabelHostname: "old", zoneIDLabel: "use2-az2",
-		}})
+		}}})
 	})
 	for _, version := range []string{"1.0.8", "1.15.3"} {
 		t.Run(version, func(t *testing.T) {

@@ -34,12 +34,12 @@ func TestClaim(t *testing.T) {
 		term := func(r requirement) corev1.NodeSelectorTerm {
 			return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{corev1.NodeSelectorRequirement(r)}}
 		}
-		claim := f.mustLaunch(1, &cluster.Pod{
+		claim := f.mustLaunch(1, &cluster.Pod{Spec: &cluster.Spec{
 			NodeSelector: map[string]string{capacityTypeLabel: "on-demand", "beta.kubernetes.io/arch": "arm64", "foreign": "x", corev1.LabelHostname: "old"},
 			Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 				NodeSelectorTerms: []corev1.NodeSelectorTerm{term(in("tier", "bronze")), term(in("tier", "silver"))},
 			}}},
-		})
+		}})
 		f.equal("requirements", requirementsOf(claim), []string{"capacity-type In [on-demand]", "arch In [arm64]", "tier In [silver]", "zone In [b]"})
 		f.equal("tier", claim.GetLabels()["tier"], "silver")
 	})
@@ -50,7 +50,7 @@ func TestClaim(t *testing.T) {
 		run(t, "resembles the old node as far as "+family+" allows", func(f *fixture) {
 			f.pool("general", requiring(`{key: tier, operator: In, values: [gold, silver]}, {key: karpenter.k8s.aws/instance-family, operator: In, values: [`+family+`]}`))
 			f.claim("old", "metadata: {labels: {tier: silver, karpenter.k8s.aws/instance-family: m6i}}")
-			f.equal("requirements", requirementsOf(f.mustLaunch(1, &cluster.Pod{Node: "node-old"})), want)
+			f.equal("requirements", requirementsOf(f.mustLaunch(1, &cluster.Pod{Node: "node-old", Spec: &cluster.Spec{}})), want)
 		})
 	}
 }
@@ -71,7 +71,7 @@ func TestTypesAreListedForKwok(t *testing.T) {
 			f.pool("general", "spec: {template: {spec: "+class+"}}", requiring(c.list))
 			f.claim("one", "spec: "+class)
 			f.claim("two", "spec: "+class, `{metadata: {labels: {node.kubernetes.io/instance-type: large}}, status: {allocatable: {cpu: "8"}}}`)
-			f.equal("requirements", requirementsOf(f.mustLaunch(c.milliCPU, &cluster.Pod{})), []string{"instance-type In " + c.want, "zone In [b]"})
+			f.equal("requirements", requirementsOf(f.mustLaunch(c.milliCPU, &cluster.Pod{Spec: &cluster.Spec{}})), []string{"instance-type In " + c.want, "zone In [b]"})
 		})
 	}
 }

@@ -37,7 +37,7 @@ func TestBudgetsOfAgreesWithAScan(t *testing.T) {
 			}
 			budgets = append(budgets, budgetOver(fmt.Sprint(i), selector))
 		}
-		pod := &Pod{ObjectMeta: metav1.ObjectMeta{Labels: someLabels(6)}}
+		pod := &Pod{Labels: someLabels(6)}
 		want := slices.DeleteFunc(slices.Clone(budgets), func(b *policyv1.PodDisruptionBudget) bool {
 			selector, _ := metav1.LabelSelectorAsSelector(b.Spec.Selector)
 			return !selector.Matches(labels.Set(pod.Labels))
@@ -58,7 +58,7 @@ func BenchmarkBudgetsOf(b *testing.B) {
 		}}))
 	}
 	state := NewState(Objects{Budgets: budgets})
-	pod := &Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"name": "postgres", "instance": "7", "tier": "db"}}}
+	pod := &Pod{Labels: map[string]string{"name": "postgres", "instance": "7", "tier": "db"}}
 	for b.Loop() {
 		if len(state.BudgetsOf(pod)) != 1 {
 			b.Fatal("the budget was missed")

@@ -24,41 +24,16 @@ const (
 )
 
 // Pod is what a roll needs of a pod, at a fraction of its size. It is shared, so never change it.
+// What a pass reads of every pod comes first, within one line of the processor's cache.
 type Pod struct {
-	metav1.ObjectMeta
-	// Controller is zero for a bare pod. A Deployment stands in for its ReplicaSets.
-	Controller Controller
-	Node       types.NodeName
-	// Nominated is the node on which the scheduler is making room for a Pending pod.
-	Nominated types.NodeName
-	// Release is nil unless the roller has taken the pod from its ReplicaSet. Controller is then still its Deployment.
-	Release *Release
-	// Requests counts init and sidecar containers and overhead, and one pod.
-	Requests Resources
-	Priority int32
-	// Started is when its kubelet took it on, or when it was created if none has.
-	Started time.Time
-
-	NodeSelector map[string]string
-	Affinity     *corev1.Affinity
-	Tolerations  []corev1.Toleration
-	// Spread holds only the DoNotSchedule constraints.
-	Spread    []corev1.TopologySpreadConstraint
-	HostPorts []corev1.ContainerPort
-	Claims    []Claim
-	EmptyDirs []EmptyDir
-	// HostPaths are the folders and files of its node that it can write to, but for sockets and devices.
-	HostPaths []HostPath
-	// InlineDrivers are the CSI drivers of the volumes that it mounts without a claim.
-	InlineDrivers []Driver
-	// Unjudged names a constraint that only the pod's own scheduler can judge.
-	Unjudged string
-
-	// ReadyChanged is when it last became Ready, or stopped being so.
-	ReadyChanged time.Time
+	*Spec
+	DeletionTimestamp *metav1.Time
 	// Failures is nil unless a container has crashed, or cannot be pulled.
 	Failures *Failures
-	Version  Version
+	// Release is nil unless the roller has taken the pod from its ReplicaSet. Controller is then still its Deployment.
+	Release *Release
+	Node    types.NodeName
+	Version Version
 
 	Mirror, Gated, Ready bool
 	// Running means that its containers run, Ready or not.
@@ -73,13 +48,59 @@ type Pod struct {
 	Finished bool
 	// Unschedulable is true once the scheduler has found no node for it.
 	Unschedulable bool
+	// edited is true once its spec has been changed in place, as by a resize.
+	edited bool
+
+	// Controller is zero for a bare pod. A Deployment stands in for its ReplicaSets.
+	Controller          Controller
+	Labels, Annotations map[string]string
+	Claims              []Claim
+	Namespace, Name     string
+	UID                 types.UID
+	ResourceVersion     string
+	// Nominated is the node on which the scheduler is making room for a Pending pod.
+	Nominated types.NodeName
+
+	DeletionGracePeriodSeconds *int64
+	CreationTimestamp          metav1.Time
+	// Started is when its kubelet took it on, or when it was created if none has.
+	Started time.Time
+	// ReadyChanged is when it last became Ready, or stopped being so.
+	ReadyChanged time.Time
+}
+
+// Spec is the part of a pod that its replicas share. A copy of a Pod shares it too.
+type Spec struct {
+	// Requests counts init and sidecar containers and overhead, and one pod.
+	Requests Resources
+	Priority int32
+
+	NodeSelector map[string]string
+	Affinity     *corev1.Affinity
+	Tolerations  []corev1.Toleration
+	// Spread holds only the DoNotSchedule constraints.
+	Spread    []corev1.TopologySpreadConstraint
+	HostPorts []corev1.ContainerPort
+	EmptyDirs []EmptyDir
+	// HostPaths are the folders and files of its node that it can write to, but for sockets and devices.
+	HostPaths []HostPath
+	// InlineDrivers are the CSI drivers of the volumes that it mounts without a claim.
+	InlineDrivers []Driver
+	// Unjudged names a constraint that only the pod's own scheduler can judge.
+	Unjudged   string
+	Finalizers []string
 
 	// owner is the UID of its own controller, which for a Deployment's pod is the ReplicaSet.
 	owner types.UID
-	// edited is true once its spec has been changed in place, as by a resize.
-	edited bool
 	// containers are kept only if its successor may differ from it.
 	containers []container
+}
+
+// clone has a Spec of its own.
+func (p *Pod) clone() *Pod {
+	other := *p
+	other.Spec = new(*p.Spec)
+	return &other
 }
 
 // Key is the pod's namespace and name.
@@ -103,26 +124,32 @@ func (p *Pod) Movable() bool { return !p.Daemon() && !p.Mirror && !p.Finished }
 func NewPod(pod *corev1.Pod) *Pod {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	p := &Pod{
-		ObjectMeta:   trimMeta(pod.ObjectMeta, podAnnotations...),
-		Controller:   controllerOf(pod),
-		Node:         types.NodeName(pod.Spec.NodeName),
-		Release:      releaseOf(pod),
-		owner:        controllerUID(pod),
-		edited:       pod.Generation > 1,
-		Requests:     ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})),
-		Priority:     corev1helpers.PodPriority(pod),
-		Started:      pod.CreationTimestamp.Time,
-		NodeSelector: pod.Spec.NodeSelector,
-		Affinity:     pod.Spec.Affinity,
-		Tolerations:  pod.Spec.Tolerations,
-		HostPorts:    hostPorts(&pod.Spec),
-		Unjudged:     unjudged(pod),
-		Mirror:       mirror,
-		Running:      running(pod),
-		Gated:        len(pod.Spec.SchedulingGates) > 0,
-		Finished:     pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		Spec: &Spec{
+			Requests:     ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})),
+			Priority:     corev1helpers.PodPriority(pod),
+			NodeSelector: pod.Spec.NodeSelector,
+			Affinity:     pod.Spec.Affinity,
+			Tolerations:  pod.Spec.Tolerations,
+			HostPorts:    hostPorts(&pod.Spec),
+			Unjudged:     unjudged(pod),
+			Finalizers:   pod.Finalizers,
+			owner:        controllerUID(pod),
+		},
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+		Labels: pod.Labels, Annotations: trimMeta(pod.ObjectMeta, podAnnotations...).Annotations,
+		CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp, DeletionGracePeriodSeconds: pod.DeletionGracePeriodSeconds,
+
+		Controller: controllerOf(pod),
+		Node:       types.NodeName(pod.Spec.NodeName),
+		Release:    releaseOf(pod),
+		edited:     pod.Generation > 1,
+		Started:    pod.CreationTimestamp.Time,
+		Mirror:     mirror,
+		Running:    running(pod),
+		Gated:      len(pod.Spec.SchedulingGates) > 0,
+		Finished:   pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
-	p.Finalizers, p.DeletionGracePeriodSeconds, p.Requests.Pods = pod.Finalizers, pod.DeletionGracePeriodSeconds, 1
+	p.Requests.Pods = 1
 	if p.Node == "" {
 		p.Nominated = types.NodeName(pod.Status.NominatedNodeName)
 	}

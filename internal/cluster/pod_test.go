@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 )
 
@@ -169,5 +170,19 @@ func TestDisks(t *testing.T) {
 		if got := fmt.Sprint(state.Stateful(pod), state.HasDisk(pod), state.ShareDisk(pod, parsePod(t, text))); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestReplicasShareTheirSpec(t *testing.T) {
+	trimmer := newTrimmer()
+	replica := func(cpu string) *Pod {
+		pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: map[string]string{"pool": "general"}, Containers: []corev1.Container{{
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
+		}}}}
+		return trimmer.pod(pod)
+	}
+	first, second, resized := replica("1"), replica("1"), replica("2")
+	if first.Spec != second.Spec || first.Requests.MilliCPU != 1000 || resized.Requests.MilliCPU != 2000 {
+		t.Errorf("the specs are %+v, %+v and %+v", first.Spec, second.Spec, resized.Spec)
 	}
 }

@@ -23,7 +23,7 @@ func TestPodTableFollowsEvents(t *testing.T) {
 	var want []podsByNode
 	labels := []map[string]string{{"app": "a"}, {"app": "b"}}
 	for range 2000 {
-		pod := &Pod{Node: []types.NodeName{"", "a", "b"}[dice.IntN(3)], Finished: dice.IntN(8) == 0}
+		pod := &Pod{Spec: &Spec{}, Node: []types.NodeName{"", "a", "b"}[dice.IntN(3)], Finished: dice.IntN(8) == 0}
 		pod.Name, pod.Labels = fmt.Sprint("pod-", dice.IntN(12)), labels[dice.IntN(2)]
 		if dice.IntN(8) == 0 {
 			pod.DeletionTimestamp = &metav1.Time{}

@@ -49,17 +49,25 @@ func (t *trimmer) pod(whole *corev1.Pod) *Pod {
 	if sibling != nil {
 		pod.Controller = sibling.Controller
 		reuse(&pod.Annotations, sibling.Annotations, maps.Equal)
-		reuse(&pod.owner, sibling.owner, same)
-		reuse(&pod.NodeSelector, sibling.NodeSelector, maps.Equal)
-		reuse(&pod.EmptyDirs, sibling.EmptyDirs, slices.Equal)
-		reuse(&pod.HostPaths, sibling.HostPaths, slices.Equal)
-		reuse(&pod.containers, sibling.containers, deepEqual)
-		reuse(&pod.Affinity, sibling.Affinity, deepEqual)
-		reuse(&pod.Tolerations, sibling.Tolerations, deepEqual)
-		reuse(&pod.Spread, sibling.Spread, deepEqual)
+		pod.Spec = pod.Spec.sharing(sibling.Spec)
 	}
 	t.latest[key] = pod
 	return pod
+}
+
+// sharing returns the other if they are equal, and otherwise itself, with those of the other's parts that are.
+func (s *Spec) sharing(other *Spec) *Spec {
+	if deepEqual(s, other) {
+		return other
+	}
+	reuse(&s.NodeSelector, other.NodeSelector, maps.Equal)
+	reuse(&s.EmptyDirs, other.EmptyDirs, slices.Equal)
+	reuse(&s.HostPaths, other.HostPaths, slices.Equal)
+	reuse(&s.containers, other.containers, deepEqual)
+	reuse(&s.Affinity, other.Affinity, deepEqual)
+	reuse(&s.Tolerations, other.Tolerations, deepEqual)
+	reuse(&s.Spread, other.Spread, deepEqual)
+	return s
 }
 
 func (t *trimmer) node(node *corev1.Node) *Node {
@@ -104,5 +112,3 @@ func reuse[T any](own *T, siblings T, equal func(a, b T) bool) {
 }
 
 func deepEqual[T any](a, b T) bool { return reflect.DeepEqual(a, b) }
-
-func same[T comparable](a, b T) bool { return a == b }

@@ -46,7 +46,7 @@ func (set *statefulSet) updates(pod *Pod) bool {
 // Successor returns the pod that the controller would create in this one's place. That is the pod itself, unless
 // its StatefulSet has a newer template for it, or it has been resized. A Pending pod is its own successor.
 func (s *State) Successor(pod *Pod) *Pod {
-	if pod.containers == nil || pod.Node == "" {
+	if !pod.edited && !pod.StatefulSetMember() || pod.containers == nil || pod.Node == "" {
 		return pod
 	}
 	var template demand
@@ -66,14 +66,14 @@ func (s *State) Successor(pod *Pod) *Pod {
 		return pod
 	}
 	// An autoscaler that resized the pod will give the successor that size too. A person will not.
-	next := *pod
+	next := pod.clone()
 	next.Requests = pod.Requests.atLeast(requestsUnder(pod, template))
-	return &next
+	return next
 }
 
 // updated keeps of the pod what admission, not its old template, is likely to have given it.
 func updated(pod, template *Pod) *Pod {
-	next := *pod
+	next := pod.clone()
 	next.Labels, next.Requests = lo.Assign(pod.Labels, template.Labels), requestsUnder(pod, template.demand())
 	next.Affinity, next.Spread, next.HostPorts = template.Affinity, template.Spread, template.HostPorts
 	next.Unjudged, next.InlineDrivers = template.Unjudged, template.InlineDrivers
@@ -86,7 +86,7 @@ func updated(pod, template *Pod) *Pod {
 	next.Claims = lo.UniqBy(slices.Concat(pod.Claims, template.Claims), func(c Claim) string {
 		return strings.TrimPrefix(c.Name, pod.Name) // an ephemeral claim is named after its pod, and a template has no name
 	})
-	return &next
+	return next
 }
 
 // requestsUnder adds to the template's requests the pod's injected containers, and the defaults of its namespace.

@@ -80,7 +80,7 @@ func TestHostPathVolumeIsLocal(t *testing.T) {
 
 func TestToleratesCordon(t *testing.T) {
 	for key, want := range map[string]bool{"": true, corev1.TaintNodeUnschedulable: true, "db": false} {
-		pod := &cluster.Pod{Tolerations: []corev1.Toleration{{Key: key, Operator: corev1.TolerationOpExists}}}
+		pod := &cluster.Pod{Spec: &cluster.Spec{Tolerations: []corev1.Toleration{{Key: key, Operator: corev1.TolerationOpExists}}}}
 		if placement.ToleratesCordon(pod) != want {
 			t.Errorf("a toleration of %q: want %t", key, want)
 		}

@@ -32,7 +32,10 @@ func oldPod(options ...podOption) *cluster.Pod { return pod("old", at(-24*60), o
 func newPod(options ...podOption) *cluster.Pod { return pod("new", at(3), options) }
 
 func pod(node types.NodeName, born time.Time, options []podOption) *cluster.Pod {
-	p := &cluster.Pod{Controller: cluster.Controller{Kind: shop.Kind, Name: shop.Name}, Node: node, Started: born, Ready: true, ReadyChanged: born, Version: 1}
+	p := &cluster.Pod{
+		Spec: &cluster.Spec{}, Controller: cluster.Controller{Kind: shop.Kind, Name: shop.Name},
+		Node: node, Started: born, Ready: true, ReadyChanged: born, Version: 1,
+	}
 	p.Namespace, p.CreationTimestamp = shop.Namespace, metav1.NewTime(born)
 	for _, option := range options {
 		option(p)

@@ -58,10 +58,10 @@ func (b *Builder) Node(name, zone string, labels ...string) *corev1.Node {
 func (b *Builder) Pod(name, node string, options ...Option) *cluster.Pod {
 	app, _, _ := strings.Cut(name, "-")
 	pod := &cluster.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: name, Labels: map[string]string{"app": app}},
+		Namespace: Namespace, Name: name, Labels: map[string]string{"app": app},
 		Controller: cluster.Controller{Kind: "Deployment", Name: app},
 		Node:       types.NodeName(node), Ready: node != "", Unschedulable: node == "",
-		Requests: cluster.Resources{MilliCPU: 100, Pods: 1},
+		Spec: &cluster.Spec{Requests: cluster.Resources{MilliCPU: 100, Pods: 1}},
 	}
 	for _, option := range options {
 		option(pod)
