@@ -34,9 +34,6 @@ func serviceRow(s *corev1.Service) *row[types.NamespacedName, Service] {
 	return newRow(&s.ObjectMeta, key, Service{s.Namespace, s.Name, s.Spec.Selector})
 }
 
-// KnowsServices is always true.
-func (s *State) KnowsServices() bool { return true }
-
 // LocalServices returns, by name, the Services with externalTrafficPolicy Local that select the pod.
 func (s *State) LocalServices(pod *Pod) (found []*Service) {
 	for _, service := range s.services[localIn(pod.Namespace)] {

@@ -50,8 +50,6 @@ type State struct {
 	StatefulSets map[types.NamespacedName]*appsv1.StatefulSet
 	// Budgets are by namespace, in no order.
 	Budgets map[string][]*policyv1.PodDisruptionBudget
-	// Denied is always empty.
-	Denied []string
 
 	budgets      map[string]*budgetIndex
 	statefulSets map[types.NamespacedName]*statefulSet
