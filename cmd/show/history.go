@@ -58,7 +58,7 @@ func describe(e history.Entry) string {
 		subject := cmp.Or(string(e.Node), string(e.Revision), lo.Ternary(e.Group == "", "--all", ""))
 		return strings.TrimSpace(e.Order+" "+subject) + ", by " + e.By + lo.Ternary(e.Message == "", "", ": "+e.Message)
 	case history.WorkloadMoved:
-		return cmp.Or(e.Message, fmt.Sprintf("%s in %s was moved", e.Workload, e.Namespace))
+		return fmt.Sprintf("%s in %s: %s", e.Workload, e.Namespace, e.Message)
 	default:
 		return e.Message
 	}

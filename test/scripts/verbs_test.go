@@ -111,11 +111,12 @@ func (s *stage) group(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// deployment APP REPLICAS [on=GROUP] [emptydir=NAME] [annotation=KEY] [cpu=REQUEST] [starts=DURATION]
+// deployment APP REPLICAS [on=GROUP] [emptydir=NAME] [annotation=KEY] [hold=TIME] [cpu=REQUEST] [starts=DURATION]
 func (s *stage) deployment(_ *testscript.TestScript, args []string) {
 	options := map[string]func(string) world.Option{
 		"on": world.On, "emptydir": world.EmptyDir, "cpu": world.CPU,
 		"annotation": func(key string) world.Option { return world.Annotation(key, "true") },
+		"hold":       func(until string) world.Option { return world.Annotation("zoneroller/hold-until", until) },
 		"starts":     func(d string) world.Option { return world.StartsIn(lo.Must(time.ParseDuration(d))) },
 	}
 	s.Deployment(args[0], lo.Must(strconv.Atoi(args[1])), lo.Map(args[2:], func(arg string, _ int) world.Option {
