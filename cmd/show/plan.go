@@ -95,8 +95,8 @@ func writeEstimate(p *Page, g status.Group) {
 		extra := lo.Ternary(e.ExtraInstances == 0, "no extra instance", "up to "+reason.Count(e.ExtraInstances, "extra instance"))
 		p.Line("  takes about %s, with %s", duration.HumanDuration(time.Duration(e.Seconds)*time.Second), extra)
 	}
-	if g.Estimate.SuccessorNodes > 0 {
-		p.Line("  %s ends with %s", g.ReplaceWith, reason.Count(g.Estimate.SuccessorNodes, "node"))
+	if g.Estimate.ReceiverNodes > 0 {
+		p.Line("  %s ends with %s", g.ReplaceWith, reason.Count(g.Estimate.ReceiverNodes, "node"))
 	}
 }
 

@@ -114,9 +114,6 @@ func (o Order) Receiver(created time.Time) cloud.GroupID {
 	return o.ReplaceWith
 }
 
-// Successor is Receiver.
-func (o Order) Successor(created time.Time) cloud.GroupID { return o.Receiver(created) }
-
 // For merges a group's order with that for all groups.
 func (o Orders) For(group cloud.GroupID) Order {
 	order := o.Groups[group]

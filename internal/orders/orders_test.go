@@ -95,7 +95,7 @@ func TestAMoveSparesALaterGroupOfTheSameName(t *testing.T) {
 			{"at":"2026-12-02T12:00:00Z","by":"x","order":"pause","groups":["asg/a"]}]}`,
 	} {
 		o, err := Decode(holding(text))
-		if order := o.For("asg/a"); err != nil || order.Successor(noon) != "asg/b" || order.Successor(noon.Add(time.Second)) != "" {
+		if order := o.For("asg/a"); err != nil || order.Receiver(noon) != "asg/b" || order.Receiver(noon.Add(time.Second)) != "" {
 			t.Errorf("%s reads as %+v, %v", text, order, err)
 		}
 	}

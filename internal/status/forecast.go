@@ -58,6 +58,6 @@ type Estimate struct {
 	Seconds int `json:"seconds"`
 	// ExtraInstances is the most that run at once beyond the group's own.
 	ExtraInstances int `json:"extraInstances"`
-	// SuccessorNodes is how many nodes the receiver has at the end of a move.
-	SuccessorNodes int `json:"successorNodes,omitempty"`
+	// ReceiverNodes is how many nodes the receiver has at the end of a move.
+	ReceiverNodes int `json:"successorNodes,omitempty"`
 }

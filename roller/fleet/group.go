@@ -57,7 +57,7 @@ type Group struct {
 
 func (f *Fleet) add(r Reading, rules consent.Rules) {
 	g := &Group{Reading: r, Scene: f.Scene, Consent: &rules, Order: f.Orders.For(r.ID), byID: make(map[cloud.InstanceID]*Member, len(r.Instances))}
-	g.Order.ReplaceWith = g.Order.Successor(g.Created)
+	g.Order.ReplaceWith = g.Order.Receiver(g.Created)
 	if g.OnlyByOrder && f.AssumeOutdated && g.Backfills() {
 		// Its pods are judged as for a move, which launches nothing here.
 		g.Scaling = new(*g.Scaling)

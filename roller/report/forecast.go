@@ -129,7 +129,7 @@ func (r *reporter) estimate() (e status.Estimate) {
 		return e
 	}
 	if g.Receiver != nil && g.Has(r.Turns.WillMove) {
-		e.SuccessorNodes = r.room.EndsWith(g.Receiver)
+		e.ReceiverNodes = r.room.EndsWith(g.Receiver)
 	}
 	going := g.Where(func(m *fleet.Member) bool { return m.Outdated() && !r.checks.Blocked(m) })
 	if len(going) == 0 {
