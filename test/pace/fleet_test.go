@@ -9,7 +9,7 @@ import (
 	"zoneroller/test/world"
 )
 
-// timing is stated in docs/performance.md.
+// timing is stated in test/README.md.
 var timing = world.RealTiming
 
 const (
