@@ -91,7 +91,9 @@ func (r *roll) onHostPath(l workload) {
 		v.Spec.NodeAffinity = nil
 	})
 	r.Deployment(l.app, 1, l.with(world.Claim(l.app))...)
-	r.OnEviction(func(p *core.Pod) { r.Expect(appOf(p) != l.app, "pod %s stays with the data on its node", p.Name) })
+	r.OnEviction(func(p *core.Pod) {
+		r.Expect(appOf(p) != l.app || r.Allowed(p.Spec.NodeName), "pod %s stays with the data on its node", p.Name)
+	})
 }
 
 // twins are two replicas on one node, without a budget.

@@ -126,7 +126,7 @@ func (r *roll) watchControls() {
 		for done, mark := range map[string]string{"cordoned": `"unschedulable":true`, "excluded": core.LabelNodeExcludeBalancers + `":"true"`} {
 			if i := r.AWS.Instance(node); i != nil && i.Founding && i.Outdated() && !seen[node+done] && strings.Contains(patch, mark) {
 				seen[node+done] = true
-				if why := r.forbidden(r.groupOf(i)); why != "" {
+				if why := r.forbidden(r.groupOf(i), node); why != "" {
 					r.Fault("%s was %s although %s", node, done, why)
 				}
 			}
@@ -145,7 +145,8 @@ func (r *roll) watchControls() {
 	r.watchHalts()
 }
 
-func (r *roll) forbidden(g *group) string {
+// forbidden says what keeps a node from going now. The hard rules come first, since a deadline sets only the others aside.
+func (r *roll) forbidden(g *group, node string) string {
 	first, outranked := lo.Find(r.groups, func(other *group) bool {
 		return other.priority > g.priority && !other.aborted && !other.retargeted && len(other.Outdated()) > 0
 	})
@@ -156,7 +157,9 @@ func (r *roll) forbidden(g *group) string {
 		return "no revision was approved"
 	case r.gate != nil && r.gate.shut.Load() && r.known(r.gate.since.Add(10*time.Second)): // an answer is good for that long
 		return "the gate was closed"
-	case time.Now().Before(r.windowShut.Add(time.Minute)) && r.known(r.windowShut):
+	case r.Urgent(node):
+		return ""
+	case r.neverOpen, time.Now().Before(r.windowShut.Add(time.Minute)) && r.known(r.windowShut):
 		return "no window was open"
 	case outranked && r.known(time.Time{}):
 		return first.Name + " had priority"

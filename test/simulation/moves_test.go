@@ -36,7 +36,7 @@ var (
 )
 
 func (r *roll) playExodus(w *world.World) {
-	r.World, r.hasFieldCase = w, false
+	r.World, r.hasFieldCase, r.noSurge = w, false, false
 	e := &exodus{roll: r, used: map[string]bool{}}
 	r.setPace()
 	r.Env["ROLLER_MAX_SURGE"] = oneOf(r.dice, "1", "2", "3", "100%")
@@ -46,6 +46,7 @@ func (r *roll) playExodus(w *world.World) {
 	r.Settle()
 	kind := oneOf(r.dice, "move", "move", "move", "move-to-nodepool", "removal", "removal")
 	r.tally.Cases[kind]++
+	r.isHandover = r.isHandover && kind == "move"
 	switch kind {
 	case "move":
 		e.addSuccessor()
@@ -67,7 +68,12 @@ func (r *roll) playExodus(w *world.World) {
 	e.order()
 	r.storm(e.faults())
 	r.calm()
-	r.conclude(e.objection)
+	if !r.isHandover {
+		r.conclude(e.objection)
+		return
+	}
+	r.conclude(e.objectToHandover)
+	e.cancelHandover()
 }
 
 // addSuccessor mostly gives its nodes the label that the old group's pods may select.
@@ -108,6 +114,8 @@ func (e *exodus) order() {
 	switch successor := lo.Ternary(e.pool != nil, "nodepool", "successor"); {
 	case e.removed != nil:
 		e.Expect(e.Command(append([]string{"remove"}, nodesOf(e.removed)...)...).Code == 0, "the removal is ordered")
+	case e.isHandover:
+		e.handOver()
 	case e.chance(50):
 		e.old.Tag("zoneroller/replace-with", successor)
 	default:
@@ -213,7 +221,7 @@ func (e *exodus) follow(i *account.Instance, why reason) bool {
 	var size int
 	_, _ = fmt.Sscan(why.Remedy[strings.LastIndex(why.Remedy, " ")+1:], &size)
 	switch old, g := e.old, e.successor; {
-	case why.Code == "AtMinimum" && old.Desired <= old.Min && size < old.Min:
+	case why.Code == "AtMinimum" && !e.isHandover && old.Desired <= old.Min && size < old.Min:
 		old.Limit(size, old.Max)
 	case g == nil:
 		return false
@@ -248,12 +256,7 @@ func (e *exodus) blocks(i *account.Instance, why reason) bool {
 
 // fitsElsewhere reports whether the pods fit on the nodes that stay, with a new one of the successor's for each.
 func (e *exodus) fitsElsewhere(i *account.Instance, pods []*core.Pod) bool {
-	trial := &kube.Store{}
-	for _, kind := range kube.Builtin {
-		for _, o := range e.Cache().All(kind) {
-			trial.Put(kind, o)
-		}
-	}
+	trial := e.trial()
 	staying := kube.Nodes.Where(e, func(n *core.Node) bool {
 		other := e.AWS.Instance(n.Name)
 		return other == nil || !e.ordered(other)

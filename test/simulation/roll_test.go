@@ -42,6 +42,7 @@ type roll struct {
 	// resumed and retargeted are set once anything has been.
 	resumed, retargeted bool
 	controls
+	when
 	weather
 	losses
 	end   ending
@@ -52,7 +53,7 @@ func newRoll(seed uint64) *roll {
 	stream := func(n uint64) dice { return dice{rand.New(rand.NewPCG(seed, n))} }
 	extras := stream(3)
 	return &roll{
-		seed: seed, failedLate: map[string]bool{},
+		seed: seed, when: newWhen(stream(4)), failedLate: map[string]bool{},
 		dice: stream(1), luck: stream(2), hasPool: extras.chance(12), hasFieldCase: extras.chance(*cases), isExodus: extras.chance(*moves),
 		immovable: map[string]bool{}, troubled: map[string]bool{}, strayed: map[string]*group{},
 		losses: losses{robbed: map[string]int{}}, tally: newTally(),
@@ -69,6 +70,7 @@ func (r *roll) play(w *world.World) {
 	r.buildCluster()
 	r.buildWorkloads()
 	r.setControls()
+	r.setWhen()
 	r.Note("settings: %v", r.Env)
 	r.watch()
 	r.begin()

@@ -25,6 +25,7 @@ var (
 	only   = flag.Uint64("seed", 0, "play only this seed, and print its transcript")
 	moves  = flag.Int("moves", 10, "how many seeds in 100 order a move or a removal")
 	cases  = flag.Int("cases", 35, "how many seeds in 100 have a hard case from the field")
+	whens  = flag.Int("whens", 8, "how many seeds in 100 have each of a deadline, a hold, consent and no surge; four times as many moves are handovers")
 	batch  = flag.Uint64("batch", 250, "how many seeds one process plays")
 	keep   = flag.String("keep", "", "write the transcripts of rolls that fail or need a pardon to this directory")
 	report = flag.String("report", "", "write the tally to this file as JSON, as a batch does for its parent")
@@ -111,7 +112,7 @@ func playBatches(t *testing.T) tally {
 		batches.Go(func() error {
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSimulation$", "-test.timeout=20m", "-test.cpu=1",
 				fmt.Sprint("-from=", first), fmt.Sprint("-rolls=", count), fmt.Sprint("-moves=", *moves), fmt.Sprint("-cases=", *cases),
-				"-report="+file, "-keep="+*keep)
+				fmt.Sprint("-whens=", *whens), "-report="+file, "-keep="+*keep)
 			if output, err := child.CombinedOutput(); err != nil {
 				return fmt.Errorf("seeds %d to %d: %w\n%.4000s", first, first+count-1, err, output)
 			}

@@ -153,14 +153,19 @@ func (r *roll) dispensable(node string) bool {
 	if slices.ContainsFunc(pods, r.pinned) || r.anchors(node) {
 		return false
 	}
+	others := kube.Nodes.Where(r, func(n *core.Node) bool { return n.Name != node && !r.outdated(n.Name) })
+	return allFit(r.trial(), pods, others)
+}
+
+// trial is a copy of the cluster, in which pods may be tried on other nodes.
+func (r *roll) trial() *kube.Store {
 	trial := &kube.Store{}
 	for _, kind := range kube.Builtin {
 		for _, o := range r.Cache().All(kind) {
 			trial.Put(kind, o)
 		}
 	}
-	others := kube.Nodes.Where(r, func(n *core.Node) bool { return n.Name != node && !r.outdated(n.Name) })
-	return allFit(trial, pods, others)
+	return trial
 }
 
 // runsMember reports whether a node has a healthy stateful pod, which is not restarted only to return the node.
@@ -195,7 +200,8 @@ func allFit(trial *kube.Store, pods []*core.Pod, nodes []*core.Node) bool {
 
 // pinned reports whether something other than room keeps a pod on its node.
 func (r *roll) pinned(p *core.Pod) bool {
-	return kube.Owner(p).UID == "" || r.immovable[appOf(p)] || r.keepsData(p) || appOf(p) == hostPath || r.peerDown(p) || r.returns(p)
+	return kube.Owner(p).UID == "" || r.immovable[appOf(p)] || r.keepsData(p) || appOf(p) == hostPath || r.peerDown(p) || r.returns(p) ||
+		r.keptForGood(p)
 }
 
 func (r *roll) outdated(node string) bool {

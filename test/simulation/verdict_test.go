@@ -141,11 +141,17 @@ func (r *roll) unexplained(name string, g *group, outdated []machine, status gro
 		r.approve(g)
 		return "it needs approval again"
 	case r.holds(g, hold):
+		// A node with a near deadline needs a blocker of its own.
+		outdated = lo.Filter(outdated, func(m machine, _ int) bool { return r.yields(m.node, hold) })
 		r.end.blockers = append(r.end.blockers, hold.Code)
-		return ""
 	}
 	for _, m := range outdated {
 		node, _ := lo.Find(status.Nodes, func(n nodeStatus) bool { return n.Instance == m.id || n.Node == m.node })
+		// While a group has a node with a near deadline, the others wait for the soft rules by themselves.
+		if node.State != "blocked" && node.Reason.Code != "NeverUsable" && r.holds(g, node.Reason) && !r.yields(m.node, node.Reason) {
+			r.end.blockers = append(r.end.blockers, node.Reason.Code)
+			continue
+		}
 		if node.State != "blocked" || node.Reason.Remedy == "" || !r.blocks(g, m, node.Reason) {
 			why := cmp.Or(node.Reason, status.Reason)
 			return fmt.Sprintf("%s is %s with no true blocker: %s: %s", m.node, node.State, why.Code, why.Message)
@@ -177,6 +183,8 @@ func (r *roll) holds(g *group, why reason) bool {
 	switch why.Code {
 	case "NeverUsable":
 		return g != nil && g.target().Broken
+	case "OutsideWindow":
+		return r.neverOpen
 	case "LowerPriority":
 		return slices.ContainsFunc(r.groups, func(other *group) bool { return other != g && other.priority > 0 && r.unfinished(other) })
 	}
@@ -190,7 +198,13 @@ func (r *roll) unfinished(g *group) bool {
 
 // blocks confirms a node's blocker from the world alone. The pod at fault must be one that the message names.
 func (r *roll) blocks(g *group, m machine, why reason) bool {
-	if why.Code == "AtMaximum" {
+	if r.Allowed(m.node) && slices.Contains(setAside, why.Code) {
+		return false
+	}
+	if r.noSurge && (why.Code == "NoDestination" || outlasted(why)) && r.lacksRoom(m.node) {
+		return true
+	}
+	if why.Code == "AtMaximum" && !r.noSurge {
 		// Pods that must spread may need a node each.
 		spread, nodes := lo.Filter(r.podsOn(m.node), func(p *core.Pod, _ int) bool { return appOf(p) == "spread" }), 1
 		if slices.ContainsFunc(spread, func(p *core.Pod) bool { return strings.Contains(why.Message, p.Name) }) {
@@ -219,6 +233,8 @@ func (r *roll) blocks(g *group, m machine, why reason) bool {
 			return appOf(p) == protected
 		case "BudgetNeverOpen":
 			return appOf(p) == "locked" && (r.immovable["locked"] || !r.dispensable(m.node))
+		case "OwnerHold":
+			return r.keptForGood(p)
 		case "NoController":
 			return kube.Owner(p).UID == ""
 		case "MemberDown":
