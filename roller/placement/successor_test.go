@@ -43,7 +43,7 @@ func TestProofIsForTheSuccessor(t *testing.T) {
 		{"takes more room", func(b *pt.Builder) { needs(b, "4"); b.Pod("web", "old", pt.CPU(3900)); b.Pod("x", "new") }, "web>new; db-0>other"},
 		{"selects another pool", func(b *pt.Builder) { member(b).NodeSelector = map[string]string{"pool": "db"} }, "db-0>other"},
 		{"repels a neighbour", func(b *pt.Builder) {
-			var model cluster.Pod
+			model := cluster.Pod{Spec: &cluster.Spec{}}
 			pt.Apart("web", host)(&model)
 			member(b).Affinity = model.Affinity
 			b.Pod("web", "old", pt.CPU(0))
