@@ -24,7 +24,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the table in "+page)
 
 const (
-	page   = "../../docs/workloads.md"
+	page   = "README.md"
 	header = "| Add-on | Pod | Owner and budget | In a roll | `emptyDir` volumes given up |\n|---|---|---|---|---|\n"
 )
 
