@@ -129,7 +129,7 @@ func (r *Reporter) standingOf(g status.Group, isNew func(subject, reason.Reason)
 		t.Node, t.Instance, t.Zone = node.Name, node.Instance, node.Zone
 		about := subject{group: g.ID, instance: node.Instance}
 		switch {
-		case node.Reason == g.Reason && g.State == status.Waiting:
+		case node.Reason == g.Reason && g.State == status.Waiting && g.Reason.Code != reason.OwnerHold:
 		case node.State == status.NodeBlocked:
 			t.Event, t.Message = "Blocked", fmt.Sprintf("%s is blocked: %s", node.Label(), t.Message)
 			if isNew(about, node.Reason) {
