@@ -21,7 +21,7 @@ const (
 	NewRevision cloud.Revision = "v2"
 )
 
-// Group is a selected group that has just been read. Join fills in ReadAt and Patience where they are zero.
+// Group is a selected group that has just been read. Join fills in ReadAt, Patience and Unknown where they are zero.
 type Group struct {
 	fleet.Reading
 	builder   *Builder
@@ -102,6 +102,7 @@ func (g *Group) MoveTo(receiver *Group) {
 func (g *Group) read() fleet.Reading {
 	r, b := g.Reading, g.builder
 	r.ReadAt, r.Patience = cmp.Or(r.ReadAt, b.Now), cmp.Or(r.Patience, b.Settings.ReadyTimeout)
+	r.Unknown = cmp.Or(r.Unknown, r.Unread)
 	r.Instances = lo.Map(g.instances, func(i *Instance, _ int) cloud.Instance { return i.Instance })
 	if r.Backfills() {
 		r.Scaling = new(*r.Scaling)
