@@ -1,6 +1,7 @@
 package fleettest
 
 import (
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +36,7 @@ func OwnedBy(kind string) placementtest.Option {
 
 // Annotated adds an annotation to a pod.
 func Annotated(key, value string) placementtest.Option {
-	return func(pod *cluster.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value) }
+	return func(pod *cluster.Pod) { pod.Annotations = lo.Assign(pod.Annotations, map[string]string{key: value}) }
 }
 
 func named(name string) metav1.ObjectMeta {
