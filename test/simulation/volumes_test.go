@@ -21,13 +21,13 @@ func (r *roll) idle(l workload) {
 	r.DiskAt(l.app, core.LabelHostname, oneOf(r.dice, nodes...).Name)
 }
 
-// restarting has its owner delete a member now and then, while all are well.
+// restarting has its owner delete a member now and then, while all are well. Beside a backlog, that would give its room away.
 func (r *roll) restarting(l workload) {
 	r.StatefulSet(l.app, l.zones, l.with(world.ExitsIn(5*time.Second))...)
 	for range 3 {
 		n := r.IntN(len(l.zones))
 		r.After(r.seconds(2, 40), func() {
-			if pods := r.Pods(l.app); len(pods) == len(l.zones) && lo.EveryBy(pods, kube.Ready) {
+			if pods := r.Pods(l.app); len(pods) == len(l.zones) && lo.EveryBy(pods, kube.Ready) && !slices.ContainsFunc(r.Pods(backlog), kube.Unschedulable) {
 				r.Note("its owner restarts pod %s", pods[n].Name)
 				r.Disturb()
 				kube.Pods.Delete(r, pods[n])
