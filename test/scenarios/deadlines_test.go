@@ -81,7 +81,7 @@ var _ = add("nodes-go-in-the-order-of-their-deadlines", embeddedOnly, func(w *wo
 	w.Holds(10 * time.Minute)
 	old[0].Schedule("instance-stop", began.Add(10*aDay))
 	first := old[2].Schedule("instance-retirement", began.Add(2*aDay))
-	awaitReplacement(w, g)
+	w.Await("a replacement is launched", func() bool { return w.AWS.Launched > 0 })
 	for _, command := range []string{"plan", "status"} {
 		shown := deadlineIn(w, command)
 		w.Expect(shown.At.Equal(first.At.Truncate(time.Millisecond)) && shown.Nodes == 2 && shown.Missed.Code == "", "%s shows that the first of two deadlines will be met: %+v", command, shown)
