@@ -1,4 +1,3 @@
-// Package roller is the loop: observe, plan, act, report.
 package roller
 
 import (

@@ -1,8 +1,3 @@
-// Package capacity keeps the books of one group's desired capacity: how much of it the roller has borrowed,
-// and so whether a termination may decrement it. Which instance goes is not its concern.
-//
-// Desired capacity does not say who changed it. The ledger knows what the roller's own writes should have left
-// there, and puts every difference down to someone else.
 package capacity
 
 import (

@@ -1,4 +1,3 @@
-// Package eviction decides which pods of a drain go next and how fast, and notes what became of them.
 package eviction
 
 import (

@@ -1,4 +1,3 @@
-// Package guards decides what is changed on a group and its nodes for the length of a roll, and changes it back.
 package guards
 
 import (

@@ -1,4 +1,3 @@
-// Package turn says which node is next, and whether a step may go on now. It stores nothing.
 package turn
 
 import (
