@@ -51,6 +51,11 @@ func write() error {
 
 // render returns each file as it should be, by its path.
 func render(repository fs.FS) (map[string][]byte, error) {
+	code := source{repository}
+	json, err := code.objects()
+	if err != nil {
+		return nil, err
+	}
 	templates, err := template.New("").Funcs(template.FuncMap{
 		"topics": func() [][]settings.Variable {
 			return lo.PartitionBy(settings.Variables(), func(v settings.Variable) string { return v.Topic })
@@ -58,9 +63,14 @@ func render(repository fs.FS) (map[string][]byte, error) {
 		"overrides": settings.Overrides,
 		"operators": operators.Known,
 		"metrics":   metrics.Descriptions,
+		"reasons":   code.reasons,
+		"constant":  code.constant,
+		"fields":    json.names,
+		"allShown":  json.allShown,
 		"help":      help,
 		"code":      func(word string) string { return codes([]string{word}) },
 		"codes":     codes,
+		"join":      strings.Join,
 	}).ParseFS(sources, "*.tmpl")
 	if err != nil {
 		return nil, err
@@ -71,7 +81,7 @@ func render(repository fs.FS) (map[string][]byte, error) {
 		return text.Bytes()
 	}
 	files := map[string][]byte{"deploy/chart/files/settings.txt": execute("settings.txt.tmpl")}
-	for _, name := range lo.Must(fs.Glob(repository, "docs/*.md")) {
+	for _, name := range append(lo.Must(fs.Glob(repository, "docs/*.md")), "test/corpus/README.md") {
 		page, unread := fs.ReadFile(repository, name)
 		if unread != nil {
 			return nil, unread
