@@ -1,2 +1,3 @@
-// Package manual holds the README and the docs to the code: their links, their examples and the names that they use.
+// Package manual holds the README and the docs to the code: it runs their commands, and checks their links, their
+// length and the names that they use.
 package manual

@@ -43,23 +43,25 @@ func (b block) script() string {
 	return ""
 }
 
-func checkScript(script string) (faults []error) {
+// calls returns the words of each call of one of the programs.
+func calls(script string, programs ...string) (all [][]string, err error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
-		return []error{err}
+		return nil, err
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
-		call, ok := node.(*syntax.CallExpr)
-		if !ok || len(call.Args) == 0 {
-			return true
-		}
-		if check := programs[call.Args[0].Lit()]; check != nil {
-			args, err := expand.Fields(nil, call.Args[1:]...)
-			faults = append(faults, err, check(args))
+		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && slices.Contains(programs, call.Args[0].Lit()) {
+			words, unexpanded := expand.Fields(&expand.Config{}, call.Args...)
+			all, err = append(all, words), errors.Join(err, unexpanded)
 		}
 		return true
 	})
-	return faults
+	return all, err
+}
+
+func checkScript(script string) []error {
+	all, err := calls(script, lo.Keys(programs)...)
+	return append(lo.Map(all, func(call []string, _ int) error { return programs[call[0]](call[1:]) }), err)
 }
 
 var programs = map[string]func(args []string) error{

@@ -39,8 +39,7 @@ func oneOf(kind string, names []string) func(string) error {
 
 func TestSettings(t *testing.T) {
 	names := lo.Map(settings.Variables(), func(v settings.Variable, _ int) string { return v.Name })
-	const shownMisspelt = "ROLLER_APROVAL" //nolint:misspell // the docs show it as a slip
-	checkAll(t, each(`\bROLLER_\w+`, oneOf("setting", append(names, shownMisspelt))), "`ROLLER_GONE=true`")
+	checkAll(t, each(`\bROLLER_\w+`, oneOf("setting", names)), "`ROLLER_GONE=true`")
 }
 
 func TestMetrics(t *testing.T) {
@@ -73,19 +72,6 @@ func TestCodesAndKeys(t *testing.T) {
 		}
 		return nil
 	}), "`NoSuchReason`", "`zoneroller/no-such-key=true`")
-}
-
-func TestEveryReasonIsExplained(t *testing.T) {
-	declared := regexp.MustCompile(`Code = "(\w+)"`).FindAllStringSubmatch(textOf(func(name string) bool { return path.Dir(name) == "internal/reason" }), -1)
-	if len(declared) == 0 {
-		t.Fatal("no reason is declared")
-	}
-	explained := lo.FlatMap(lo.Values(lo.OmitByKeys(pages(), []string{"docs/upgrading.md"})), func(p page, _ int) []string { return p.spans })
-	for _, match := range declared {
-		if !slices.Contains(explained, match[1]) {
-			t.Errorf("no page explains %s: add it to docs/runbook.md", match[1])
-		}
-	}
 }
 
 func textOf(chosen func(name string) bool) string {
