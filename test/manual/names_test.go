@@ -74,6 +74,15 @@ func TestCodesAndKeys(t *testing.T) {
 	}), "`NoSuchReason`", "`zoneroller/no-such-key=true`")
 }
 
+func TestArchitectureShowsEveryPart(t *testing.T) {
+	page := pages()["docs/architecture.md"]
+	for _, entry := range lo.Must(fs.ReadDir(repository, "roller")) {
+		if name := entry.Name(); entry.IsDir() && name != "planner" && !slices.Contains(page.spans, name) {
+			t.Errorf("docs/architecture.md leaves out roller/%s", name)
+		}
+	}
+}
+
 func textOf(chosen func(name string) bool) string {
 	return strings.Join(lo.Values(lo.PickBy(files(), func(name, _ string) bool { return chosen(name) })), "\n")
 }

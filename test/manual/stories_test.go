@@ -162,9 +162,9 @@ func owners(r *reader) {
 	r.AnnotateNamespace("zoneroller/windows", "00:00-12:00")
 	r.AnnotateNamespace("zoneroller/hold-until", "1999-12-31")
 	r.Finish()
-	for _, told := range []string{"BlocksNode", "Evicted"} {
-		events := kube.Events.Where(r.World, func(e *core.Event) bool { return e.Reason == told && e.InvolvedObject.Kind != "Pod" })
-		r.Expect(slices.Contains(r.page.spans, told) && len(events) > 0, "a workload has the Event %s, which the page names", told)
+	for told, workload := range map[string]string{"BlocksNode": "db", "Evicted": "web"} {
+		events := kube.Events.Where(r.World, func(e *core.Event) bool { return e.Reason == told && e.InvolvedObject.Name == workload })
+		r.Expect(slices.Contains(r.page.spans, told) && len(events) > 0, "%s has the Event %s, which the page names", workload, told)
 	}
 }
 
