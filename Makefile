@@ -85,8 +85,9 @@ vuln: build ## known vulnerabilities in bin/zoneroller; fetches Go's database un
 
 verify: lint test e2e ## what CI runs
 
-soak: ## 10,000 random rolls; KEEP=/some/folder saves the transcripts of those that fail or need a pardon
-	$(OFFLINE) go test -C test/simulation -count 1 -timeout 0 -run TestSimulation -rolls 10000 -keep '$(KEEP)'
+soak: FROM ?= 1
+soak: ## 10,000 random rolls from the seed FROM; KEEP=/some/folder saves the transcripts of those that fail or need a pardon
+	$(OFFLINE) go test -C test/simulation -count 1 -timeout 0 -run TestSimulation -from $(FROM) -rolls 10000 -keep '$(KEEP)'
 
 fuzz: ## the settings and journal parsers, a minute each
 	go test -run '^$$' -fuzz . -fuzztime 1m -fuzzminimizetime 1s ./internal/settings
@@ -99,7 +100,8 @@ bench-roll: NODES ?= 30
 bench-roll: ## whole rolls on virtual time, against their floor; NODES=300 for a larger fleet
 	$(OFFLINE) go test -C test/pace -timeout 2h -nodes $(NODES)
 
-generate: $(TOOLS)/cluster ## the docs' tables of settings, operators and metrics, and the plain manifests
+generate: $(TOOLS)/cluster ## the journal's deep copy, the docs' tables of settings, operators and metrics, and the plain manifests
+	go generate ./roller/journal
 	go run ./cmd/docgen
 	deploy/generate.sh
 

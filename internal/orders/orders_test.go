@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 var noon = time.Date(2026, 12, 1, 12, 0, 0, 0, time.UTC)
@@ -97,6 +99,20 @@ func TestAMoveSparesALaterGroupOfTheSameName(t *testing.T) {
 		o, err := Decode(holding(text))
 		if order := o.For("asg/a"); err != nil || order.Receiver(noon) != "asg/b" || order.Receiver(noon.Add(time.Second)) != "" {
 			t.Errorf("%s reads as %+v, %v", text, order, err)
+		}
+	}
+}
+
+func TestOrdersForNodesThatAreGoneArePruned(t *testing.T) {
+	both := func() map[types.UID]types.NodeName { return map[types.UID]types.NodeName{"here": "a", "gone": "b"} }
+	o := Orders{
+		Replace: both(), Remove: both(), ApprovedNodes: both(), Allow: map[types.UID]Allowance{"here": {}, "gone": {}},
+		Deadlines: map[types.UID]time.Time{"here": {}, "gone": {}, "cancelled": {}},
+	}
+	o.KeepNodes([]types.UID{"here", "cancelled"})
+	for _, kept := range [][]types.UID{lo.Keys(o.Replace), lo.Keys(o.Remove), lo.Keys(o.ApprovedNodes), lo.Keys(o.Allow), lo.Keys(o.Deadlines)} {
+		if !slices.Equal(kept, []types.UID{"here"}) {
+			t.Errorf("got %+v", o)
 		}
 	}
 }

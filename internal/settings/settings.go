@@ -26,7 +26,7 @@ type Settings struct {
 	RescueStranded  bool  `env:"ROLLER_RESCUE_STRANDED" envDefault:"false" help:"Launch one node for a pod that is already Pending because its group has no node in its volume's zone."`
 
 	DeleteLocalData   bool     `env:"ROLLER_DELETE_LOCAL_DATA" envDefault:"false" topic:"Draining" help:"Evict pods whatever 'emptyDir' volumes they have. Never covers a 'hostPath' or a local PersistentVolume."`
-	DisposableVolumes []string `env:"ROLLER_DISPOSABLE_VOLUMES" help:"Names of 'emptyDir' volumes that never block a node, comma-separated. With a leading '+' they are added to the [default list](workloads.md#operators). Any other value replaces it, and the rules for scratch volumes."`
+	DisposableVolumes []string `env:"ROLLER_DISPOSABLE_VOLUMES" help:"Names of 'emptyDir' volumes that never block a node, comma-separated. With a leading '+' they are added to the [default list](../test/corpus/README.md#known-scratch-volumes). Any other value replaces it, and the rules for scratch volumes."`
 	// ScratchRules says that an emptyDir may also be judged by how it is used.
 	ScratchRules     bool
 	StartFirst       bool `env:"ROLLER_START_FIRST" envDefault:"true" help:"Start a successor before evicting the pod of a Deployment that would otherwise be down, or whose budget can never open. Needs the right to patch pods."`

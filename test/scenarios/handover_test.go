@@ -72,7 +72,7 @@ var _ = add("handover", crashed, func(w *world.World) {
 	w.Clean()
 })
 
-var _ = add("handover-through-the-service", embeddedOnly|crashed, func(w *world.World) {
+var _ = add("handover-through-the-service", embeddedOnly, func(w *world.World) {
 	blue, green := generations(w)
 	handsOver(green, 3, blue)
 	w.Start()
