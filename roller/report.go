@@ -32,7 +32,8 @@ type Reporter struct {
 	// Namespace holds the journals, which carry the Events of their groups.
 	Namespace string
 
-	mu sync.Mutex
+	owners owners
+	mu     sync.Mutex
 	// said is the last reason given for each thing that still stands, so that it is not given again.
 	said map[subject]reason.Reason
 }
@@ -105,7 +106,7 @@ func text(t news.Transition) string {
 func (r *Reporter) evicted(group cloud.GroupID, e queued, err error) {
 	pod := e.Pod
 	if err == nil {
-		r.event(&e.Owner, news.Evicted.Say("evicted pod %s, because %s", pod.Name, e.cause))
+		r.owners.tell(e.Owner.UID, news.Evicted.Say("evicted pod %s, because %s", pod.Name, e.cause), func(t news.Transition) { r.event(&e.Owner, t) })
 	}
 	var refused *drain.RefusedError
 	if err == nil || errors.As(err, &refused) {

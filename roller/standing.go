@@ -71,17 +71,9 @@ func (r *Reporter) standing(plan *planner.Plan) {
 				})
 			}
 		}
-		// The pod's owners see why it holds a node up, where they look.
 		for _, blocker := range g.Blocking {
-			if t := news.Warning(blocker.Reason); isNew(subject{group: g.ID, pod: blocker.Pod.UID}, blocker.Reason) {
-				t.Event, t.Message = "BlocksNode", fmt.Sprintf("%s cannot go: %s", blocker.Node, t.Message)
-				r.event(podReference(blocker.Pod), t)
-				if blocker.Owner.UID != blocker.Pod.UID {
-					r.event(&blocker.Owner, t)
-				}
-				for _, b := range blocker.Budgets {
-					r.event(&corev1.ObjectReference{APIVersion: "policy/v1", Kind: "PodDisruptionBudget", Namespace: b.Namespace, Name: b.Name, UID: b.UID}, t)
-				}
+			if isNew(subject{group: g.ID, pod: blocker.Pod.UID}, blocker.Reason) {
+				r.blocks(blocker)
 			}
 		}
 		// A failure is told when it happens, and shows in the status only from the next pass.

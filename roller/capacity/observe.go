@@ -110,7 +110,10 @@ func (l *Ledger) settleWrites(r Reading, live map[cloud.InstanceID]cloud.Units, 
 		to := l.Expected + l.Raise.Units
 		if r.Desired == to || r.Desired < to && size == to {
 			l.Raised()
-		} else if r.Desired > to || r.mustShow(l.Raise.At) {
+		} else if r.Desired > to {
+			put(&l.Had, to, r.At) // for all that is known
+			l.RaiseRefused()
+		} else if r.mustShow(l.Raise.At) {
 			l.RaiseRefused()
 		}
 	}

@@ -37,6 +37,8 @@ type wish struct {
 	pod     *cluster.Pod
 	windows window.Set
 	until   time.Time
+	// windowsBy and untilBy say whose annotations those are.
+	windowsBy, untilBy string
 	// unreadable holds the pod, since whoever wrote it meant to at some time.
 	unreadable reason.Reason
 }
@@ -61,7 +63,7 @@ func (w *Wishes) of(pod *cluster.Pod) (found wish) {
 			found.unreadable = reason.OwnerHold.Because(unreadable, who, cluster.Windows, quotable(value)).
 				Fix(`write windows such as "Mon-Fri 22:00-06:00 Europe/Berlin", or always`)
 		}
-		found.pod, found.windows = pod, set
+		found.pod, found.windows, found.windowsBy = pod, set, who
 	}
 	if value, who, said := w.annotation(pod, cluster.HoldUntil); said {
 		until, err := window.ParseTime(value)
@@ -69,7 +71,7 @@ func (w *Wishes) of(pod *cluster.Pod) (found wish) {
 			found.unreadable = reason.OwnerHold.Because(unreadable, who, cluster.HoldUntil, quotable(value)).
 				Fix("write a date or a time, such as 2027-03-01 or 2027-03-01T18:00:00Z")
 		}
-		found.pod, found.until = pod, until
+		found.pod, found.until, found.untilBy = pod, until, who
 	}
 	return found
 }
@@ -79,9 +81,9 @@ func (w wish) holds(now time.Time) reason.Wait {
 	case w.unreadable.Holds():
 		return w.unreadable.Wait()
 	case now.Before(w.until):
-		return reason.OwnerHold.Because("the owners of pod %s hold it until %s", w.pod.Key(), w.until.UTC().Format(time.RFC3339)).Till(w.until)
+		return reason.OwnerHold.Because("%s is annotated %s=%s", w.untilBy, cluster.HoldUntil, w.until.UTC().Format(time.RFC3339)).Till(w.until)
 	case !w.windows.Open(now):
-		return reason.OwnerHold.Because("the owners of pod %s let it move only in %s", w.pod.Key(), w.windows).Till(w.windows.NextOpening(now))
+		return reason.OwnerHold.Because("%s is annotated %s, and may move only in %s", w.windowsBy, cluster.Windows, w.windows).Till(w.windows.NextOpening(now))
 	}
 	return reason.Wait{}
 }
@@ -89,7 +91,7 @@ func (w wish) holds(now time.Time) reason.Wait {
 // Held names a pod that its owners do not let move now. ROLLER_MAX_HOLD counts from since, and never ends if that is zero.
 func (c *Rules) Held(pods []*cluster.Pod, since time.Time) (*cluster.Pod, reason.Wait) {
 	limit := since.Add(c.Settings.MaxHold)
-	if !since.IsZero() && !c.Now.Before(limit) {
+	if c.Settings.MaxHold == 0 || !since.IsZero() && !c.Now.Before(limit) {
 		return nil, reason.Wait{}
 	}
 	var wishes []wish
@@ -110,10 +112,10 @@ func (c *Rules) Held(pods []*cluster.Pod, since time.Time) (*cluster.Pod, reason
 	wait := held.holds(c.Now)
 	if apart := neverTogether(wishes, c.Now); apart != "" && !held.unreadable.Holds() {
 		wait = reason.OwnerHold.Because("the windows of %s never overlap, and they share node %s", apart, held.pod.Node).
-			Fix("give them a window in common").Wait()
+			Fix("give them a window in common, in %s", cluster.Windows).Wait()
 	}
 	if wait.Remedy == "" {
-		wait.Remedy = fmt.Sprintf("wait, or ask them; zoneroller allow %s sets that aside", held.pod.Node)
+		wait.Remedy = fmt.Sprintf("wait, or change the annotation; zoneroller allow %s sets it aside", held.pod.Node)
 	}
 	if !since.IsZero() {
 		wait.Message += fmt.Sprintf("; ROLLER_MAX_HOLD ends that at %s", limit.UTC().Format(time.RFC3339))

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -86,42 +87,45 @@ func (g Goal) Ordered() bool { return g.Rolls() || g.Shrinks() }
 
 // State is what a group remembers of its goals, for as long as it has any.
 type State struct {
-	// Since holds when nodes became outdated, where they do not show it: by revision, or else by instance.
-	Since map[string]time.Time `json:"since,omitempty"`
+	// Outdated holds when the nodes became so, whatever has been added to the cause since.
+	Outdated []Batch `json:"outdated,omitempty"`
 	// Due and Pressed are the latest end of life that has made a node outdated, and the latest deadline that has pressed.
 	// Each stays so, although the work that is left gets less.
 	Due     time.Time `json:"due,omitzero"`
 	Pressed time.Time `json:"pressed,omitzero"`
 }
 
+// Batch is the instances that became outdated together, sorted.
+type Batch struct {
+	Since     time.Time          `json:"since"`
+	Instances []cloud.InstanceID `json:"instances"`
+}
+
 func (g *Group) setGoals() {
-	was := g.Goals
-	g.Goals = State{Due: g.dueThrough(was.Due), Since: map[string]time.Time{}}
+	was, known := g.Goals, map[cloud.InstanceID]time.Time{}
+	for _, batch := range was.Outdated {
+		for _, id := range batch.Instances {
+			known[id] = batch.Since
+		}
+	}
+	g.Goals = State{Due: g.dueThrough(was.Due)}
+	batches := map[time.Time][]cloud.InstanceID{}
 	for _, m := range g.Members {
 		if m.Goal = g.GoalOf(m); !m.Goal.Holds() {
 			continue
 		}
 		g.Going++
-		if key := m.cohort(); m.Goal.Since.IsZero() {
-			m.Goal.Since = cmp.Or(was.Since[key], g.Now)
-			g.Goals.Since[key] = m.Goal.Since
+		m.Goal.Since = earliest(earliest(m.Goal.Since, g.Now), known[m.ID]).UTC()
+		if m.Node != nil {
+			batches[m.Goal.Since] = append(batches[m.Goal.Since], m.ID)
 		}
 	}
-	g.press(was.Pressed)
-	if g.Going == 0 {
+	for _, since := range slices.SortedFunc(maps.Keys(batches), time.Time.Compare) {
+		g.Goals.Outdated = append(g.Goals.Outdated, Batch{since, slices.Sorted(slices.Values(batches[since]))})
+	}
+	if g.press(was.Pressed); g.Going == 0 {
 		g.Goals = State{}
 	}
-}
-
-// cohort names the nodes that became outdated together with this one.
-func (m *Member) cohort() string {
-	switch {
-	case m.Goal.Moves():
-		return "move"
-	case m.Drift != "":
-		return "revision " + string(m.Revision)
-	}
-	return string(m.ID)
 }
 
 // GoalOf also answers for an instance that is not live, and so has no goal.
@@ -149,10 +153,7 @@ func (g *Group) GoalOf(m *Member) Goal {
 	}
 	// The first cause is the one that is told, and the nearest deadline the one that counts.
 	for _, cause := range [...]Goal{{Why: m.Drift}, {Why: lo.Ternary(g.AssumeOutdated, "assumed outdated", "")}, g.request(m, uid), ends, g.age(m)} {
-		if goal.Why == "" {
-			goal.Why, goal.Since = cause.Why, cause.Since
-		}
-		goal.By = earliest(goal.By, cause.By)
+		goal.Why, goal.Since, goal.By = cmp.Or(goal.Why, cause.Why), earliest(goal.Since, cause.Since), earliest(goal.By, cause.By)
 	}
 	return lo.Ternary(goal.Why != "", goal, Goal{})
 }

@@ -4,11 +4,9 @@
 package journal
 
 import (
-	"time"
-
 	v1 "k8s.io/api/core/v1"
 	types "k8s.io/apimachinery/pkg/types"
-
+	"time"
 	cloud "zoneroller/cloud"
 	cluster "zoneroller/internal/cluster"
 	reason "zoneroller/internal/reason"
@@ -198,6 +196,17 @@ func evictionStateToEvictionState(source eviction.State) eviction.State {
 	}
 	return evictionState
 }
+func fleetBatchToFleetBatch(source fleet.Batch) fleet.Batch {
+	var fleetBatch fleet.Batch
+	fleetBatch.Since = sameTime(source.Since)
+	if source.Instances != nil {
+		fleetBatch.Instances = make([]cloud.InstanceID, len(source.Instances))
+		for i := 0; i < len(source.Instances); i++ {
+			fleetBatch.Instances[i] = cloud.InstanceID(source.Instances[i])
+		}
+	}
+	return fleetBatch
+}
 func fleetGoalToFleetGoal(source fleet.Goal) fleet.Goal {
 	var fleetGoal fleet.Goal
 	fleetGoal.Why = source.Why
@@ -216,10 +225,10 @@ func fleetGoalToFleetGoal(source fleet.Goal) fleet.Goal {
 }
 func fleetStateToFleetState(source fleet.State) fleet.State {
 	var fleetState fleet.State
-	if source.Since != nil {
-		fleetState.Since = make(map[string]time.Time, len(source.Since))
-		for key, value := range source.Since {
-			fleetState.Since[key] = sameTime(value)
+	if source.Outdated != nil {
+		fleetState.Outdated = make([]fleet.Batch, len(source.Outdated))
+		for i := 0; i < len(source.Outdated); i++ {
+			fleetState.Outdated[i] = fleetBatchToFleetBatch(source.Outdated[i])
 		}
 	}
 	fleetState.Due = sameTime(source.Due)

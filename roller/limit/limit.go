@@ -63,9 +63,10 @@ func atMaximum(s *supply.Stock, want supply.Want, from, need cloud.Units) reason
 // It also keeps an autoscaler and the roller from raising desired capacity and the maximum in turns. Once the
 // group's own size is past its owners' maximum, that goes up only while no pod waits for a node, and for one surge more.
 func MayRaiseMax(s *supply.Stock) bool {
-	g, own, bound := s.Group, s.OwnSize(), s.OwnMax
+	g, own, bound, each := s.Group, s.OwnSize(), s.OwnMax, s.Units(lo.FirstOrEmpty(s.Group.Members))
+	surge := min(g.Policy.Surge.Of(int(bound/each)), fleet.MaxSurge) // a share of the group as it is would grow with it
 	return g.Settings.CanIncreaseMax && !g.OnlyByOrder && !g.Receives() && (bound == g.Scaling.Max || own <= bound ||
-		g.Unschedulable() == 0 && own <= bound+cloud.Units(s.Surge())*s.Units(lo.FirstOrEmpty(g.Members)))
+		g.Unschedulable() == 0 && own <= bound+cloud.Units(surge)*each)
 }
 
 // WillFree reports whether capacity that is in use now is on its way back, by a step that can end without a launch.

@@ -48,7 +48,6 @@ const (
 const (
 	StepStarted   Event = "StepStarted"
 	Cordoned      Event = "Cordoned"
-	Evicted       Event = "Evicted"
 	Drained       Event = "Drained"
 	PodArrived    Event = "PodArrived"
 	Uncordoned    Event = "Uncordoned"
@@ -60,6 +59,12 @@ const (
 	SpareReturned Event = "SpareReturned"
 	Recovered     Event = "Recovered"
 	StepAbandoned Event = "StepAbandoned"
+)
+
+// The events of a workload.
+const (
+	Evicted    Event = "Evicted"
+	BlocksNode Event = "BlocksNode"
 )
 
 // Transition is something that has just happened, and is reported once.

@@ -65,7 +65,7 @@ func (p *pass) close(g *group) {
 	j, queue, verdict := g.j, p.turns.Queue(g.Group), p.turns.Room.Recovery.Of(g.Group)
 	lends := g.Receiver != nil && len(p.stocks[g.Receiver].Extras) > 0
 	j.Roll = roll.Close(j.Roll, roll.Outlook{
-		Stock: g.books.Stock, Verdict: verdict, Owes: g.owes() || lends || queue.Waiting.Holds(), Blocked: queue.AllBlocked(),
+		Stock: g.books.Stock, Verdict: verdict, Owes: g.owes() || lends || queue.Waiting.Holds() || spare.Expects(g.books.Stock), Blocked: queue.AllBlocked(),
 		RestsUneven: j.Guards.Uneven(g.Group) && !j.Guards.HeldBeyondRebalance() && len(g.Steps) == 0 && !g.books.Owes(),
 	}, &g.news)
 	if j.Goals, j.Recovery, j.Setbacks = g.Goals, verdict.State, p.setbacks[g.ID]; !j.Roll.Open {

@@ -78,7 +78,7 @@ func (p *pass) obey(g *group, v *recovery.Verdict, d *roll.Decision) {
 	p.changeAll(g, func(s step.Step, site step.Site) (step.Step, step.Outcome) {
 		return step.Obey(s, site, v.Steps[s.Instance], d)
 	})
-	if g.j.Roll = d.State; d.Undone() {
+	if g.j.Roll = d.State; d.GivenUp() {
 		g.books.ForgetRefills()
 	}
 }

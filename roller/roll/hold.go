@@ -114,6 +114,11 @@ func (d *Decision) Frozen() bool { return d.Hold.Effect == Freeze || d.stock.Gro
 // Undone reports whether the roll is halted or being unwound, and so will not go on by itself.
 func (d *Decision) Undone() bool { return d.Hold.Effect == Unwind || d.Fault.Holds() }
 
+// GivenUp is Undone, but for the holds that may pass without anyone's word.
+func (d *Decision) GivenUp() bool {
+	return d.Fault.Holds() || d.Hold.Code == reason.Aborted || d.Hold.Code == reason.GroupDropped
+}
+
 // Bars says why one node may not go, although others of its group may.
 func (d *Decision) Bars(m *fleet.Member) reason.Reason {
 	if d.Hold.Holds() {

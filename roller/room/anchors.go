@@ -88,8 +88,8 @@ func (c *Case) WantedBy() []*cluster.Pod {
 	})
 	var pending []*cluster.Pod
 	tried := 0
-	for _, pod := range g.Cluster.Pending {
-		counts := len(pod.Claims) > 0 && zonal(pod) || pod.Unschedulable && g.Workloads.OnItsWay(pod)
+	for _, pod := range append(c.room.shutOut(), g.Cluster.Pending...) {
+		counts := len(pod.Claims) > 0 && zonal(pod) || (pod.Unschedulable || pod.Terminating()) && g.Workloads.OnItsWay(pod)
 		if !counts || pod.Gated || !placement.CouldTake(g.Cluster, c.Node, pod) {
 			continue
 		}
@@ -101,6 +101,25 @@ func (c *Case) WantedBy() []*cluster.Pod {
 		}
 	}
 	return append(restarting, pending...)
+}
+
+// shutOut returns the pods that steps which were given up have evicted, and whose successors cannot come back to
+// the same node, since that stays cordoned or is not Ready.
+func (r *Room) shutOut() (pods []*cluster.Pod) {
+	for w := range r.Fleet.Steps {
+		if !w.Abandoned || w.Old == nil || w.Old.Node == nil {
+			continue
+		}
+		if record, _ := w.Old.Record(); w.Old.Node.Ready && (record.Cordon || !w.Old.Node.Cordoned()) {
+			continue
+		}
+		for _, trip := range w.Drain.Trips {
+			if pod, _ := r.Fleet.Workloads.Successor(trip); pod != nil && pod.Terminating() {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
 }
 
 // couldHold reports whether the pods would fit the node if it were empty, and had all their drivers.

@@ -47,11 +47,24 @@ func (c *chooser) shed() {
 	}
 }
 
-// reclaim returns what the group was left earlier in the roll, if a later step has made it needless. It looks once after each.
+// Expects reports whether a group that was left capacity is getting a node by itself, which may make that needless.
+func Expects(stock *supply.Stock) bool {
+	g := stock.Group
+	if stock.Ledger.Kept == 0 || !g.Backfills() || g.Lasted(stock.Ledger.KeptAt, 2*g.Settings.ReadyTimeout) {
+		return false
+	}
+	return stock.Ledger.Surplus() < 0 || g.Has(func(m *fleet.Member) bool { return m.Young() && stock.Unusable(m, nil) != "" })
+}
+
+// reclaim returns what the group was left earlier in the roll, if a later step or a new node has made it needless.
+// It looks once after each.
 func (c *chooser) reclaim() {
 	g, ledger := c.Group, &c.stock.Ledger
-	if ledger.Kept == 0 || !c.Roll.LastProgress.After(lo.Latest(ledger.KeptAt, c.Reviewed)) ||
-		len(g.Steps)+len(c.stock.Extras) > 0 || c.decision.Standing.Holds() || g.Receives() {
+	if ledger.Kept == 0 || len(g.Steps)+len(c.stock.Extras) > 0 || c.decision.Standing.Holds() || g.Receives() || Expects(c.stock) {
+		return
+	}
+	looked := lo.Latest(ledger.KeptAt, c.Reviewed)
+	if !c.Roll.LastProgress.After(looked) && !g.Has(func(m *fleet.Member) bool { return m.Joined().After(looked) }) {
 		return
 	}
 	c.Reviewed = g.Now

@@ -100,7 +100,7 @@ func (b *Books) End(w *fleet.Work, how Ending) {
 	if w.Goal.Then == fleet.Refill && (how == Terminated || how == Vanished && g.Backfills()) {
 		old := lo.FromPtr(w.Old)
 		gap := &Gap{Instance: w.Instance, Size: lo.FromPtr(cmp.Or(old.Node, g.Cluster.Node(w.Node))).Allocatable}
-		b.Extras = append(b.Extras, &Extra{Stage: Awaited, Refills: gap, Zone: w.Zone, Units: max(old.Weight, 1), Since: g.Now})
+		b.Extras = append(b.Extras, &Extra{Stage: Awaited, Refills: gap, Zone: w.Zone, Units: max(old.Weight, 1), Revision: g.Revision, Since: g.Now})
 	}
 	for _, extra := range b.For(w.Instance) {
 		extra.For = ""

@@ -59,6 +59,10 @@ func (o *observer) judgeOutdated(extra *Extra, m *fleet.Member) {
 		if o.enter(extra, next, v); !v.Holds() {
 			o.news.Tell(m.About(news.ReplacementLost.Say("%s came outdated from the warm pool (%s), and another is launched", m, m.Drift)))
 		}
+		if extra.Refills != nil && o.Group.Backfills() {
+			extra.Revision = "" // it has counted once, and the next node still waits until it is usable
+			return
+		}
 		o.reject(extra)
 	case m.Node == nil && o.Group.Overdue(extra.Since):
 		o.reject(extra)

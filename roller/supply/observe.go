@@ -116,8 +116,8 @@ func (o *observer) reading() capacity.Reading {
 		}
 	}
 	if waiting := g.Unschedulable(); waiting > 0 {
-		// Others that waited with them may have taken a borrowed node since.
-		taken := lo.CountBy(g.Members, func(m *fleet.Member) bool { return o.Extra(m.ID) != nil && !m.Empty() })
+		// Others that waited with them may have taken a borrowed or a new node since.
+		taken := lo.CountBy(g.Members, func(m *fleet.Member) bool { return (o.Extra(m.ID) != nil || ledger.Members[m.ID] == 0) && !m.Empty() })
 		r.Demand = weight * cloud.Units(waiting+taken)
 	}
 	r.Extras = lo.Map(o.Extras, func(e *Extra, _ int) cloud.InstanceID { return e.Instance })

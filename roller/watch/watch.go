@@ -82,6 +82,11 @@ func Follow(s State, f Facts) Watch {
 			}
 		}
 	}
+	for key, t := range w.New { // a pod that is Ready again, and has not crashed, no longer shows its relapse
+		if troubled[key] == nil && t.Count > w.usual(w.habit(&cohort{key: key}), t) {
+			w.Calm = lo.Latest(w.Calm, t.Ended)
+		}
+	}
 	w.followGivenUp()
 	w.remember()
 	if len(w.Harms) > 0 {
@@ -172,6 +177,11 @@ func (w *Watch) followControl(c *cohort) {
 	}
 }
 
+// usual is how many of a tally's relapses the habit explains.
+func (w Watch) usual(habit Habit, t Tally) int {
+	return habit.expects(w.facts.Now.Sub(lo.Latest(w.Since, t.First.Add(-Memory(w.facts.Patience)))))
+}
+
 // followCohort judges those of a cohort's pods that are on the revision.
 func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 	if len(pods) == 0 && w.New[c.key].Count == 0 {
@@ -188,7 +198,7 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 	if t.Count > 0 {
 		put(&w.New, c.key, t, maxTallies)
 	}
-	usual := habit.expects(now.Sub(lo.Latest(w.Since, t.First.Add(-Memory(w.facts.Patience)))))
+	usual := w.usual(habit, t)
 	if t.Count > usual {
 		w.Calm = lo.Latest(w.Calm, t.Ended)
 	}
