@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheDiagramShowsEveryEdgeAndNoOther(t *testing.T) {
-	page, err := os.ReadFile("../../docs/how-it-works.md")
+	page, err := os.ReadFile("../../docs/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}
