@@ -34,6 +34,8 @@ type scene struct {
 	settings   settings.Settings
 	drain      eviction.Drain
 	stayedShut [][]string
+	// awayFrom are the nodes that every pod has to avoid. They count as tainted as soon as that is asked for.
+	awayFrom []types.NodeName
 }
 
 func newScene(t *testing.T) *scene {
@@ -79,12 +81,13 @@ func (s *scene) pass() (*eviction.Pacer, eviction.Drain) {
 	d := eviction.Drain{State: s.drain.State, Node: "old", Consent: c, StartsFirst: c.StartsFirst, StayedShut: s.stayedShut}
 	for _, pod := range c.Cluster.Node("old").Pods {
 		if !pod.Terminating() {
-			d.Routes = append(d.Routes, placement.Route{Pod: pod, To: "new"})
+			d.Routes = append(d.Routes, placement.Route{Pod: pod, To: "new", AwayFrom: s.awayFrom})
 		}
 	}
 	return eviction.NewPacer(eviction.Facts{
 		Now: s.now, Interval: interval, ReadyTimeout: time.Hour, DrainTimeout: time.Hour, Cluster: c.Cluster, Workloads: c.Workloads,
 		Drains: []eviction.Drain{s.drain}, Model: func() *placement.Model { return placement.New(c.Cluster) },
+		MayTaint: func(*cluster.Node) bool { return s.drain.Steer == nil },
 	}), d
 }
 
