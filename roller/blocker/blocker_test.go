@@ -46,10 +46,10 @@ func TestWhyANodeCannotGo(t *testing.T) {
 		{"unless it is on its way out", func(s *scene) { s.Pod("web-1", "old", turntest.Protected, s.Stopping(time.Second)) }, none},
 		{"or a job, which is left to finish", func(s *scene) { s.Pod("backup-1", "old", turntest.Protected, turntest.Job) }, none},
 		{"a pod that nothing recreates", func(s *scene) { s.Pod("bare", "old", fleettest.OwnedBy("")) }, reason.NoController.Because("apps/bare")},
-		{"a pod that its owners hold", func(s *scene) { s.Pod("web-1", "old", turntest.Held) }, reason.OwnerHold.Because("until 2026-01-04")},
+		{"a pod that its owners hold", func(s *scene) { s.Pod("web-1", "old", turntest.Held) }, reason.OwnerHold.Because("2026-01-04")},
 		{"for ROLLER_MAX_HOLD at most, from when the node became outdated", func(s *scene) {
 			s.Pod("web-1", "old", turntest.Held)
-			s.Goals.Since = map[string]time.Time{"revision v1": s.Ago(7 * 24 * time.Hour)}
+			s.Goals.Outdated = []fleet.Batch{{Since: s.Ago(7 * 24 * time.Hour), Instances: []cloud.InstanceID{"old"}}}
 		}, none},
 
 		{"a member stays while its peer is down", sickPeer, reason.MemberDown.Because("pod apps/db-1")},

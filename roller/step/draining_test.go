@@ -84,7 +84,7 @@ func TestWhenADrainIsGivenUp(t *testing.T) {
 		{"a budget that is shut is tried again only rarely", func(s *scene) { refused(s, 15*time.Minute); s.Budget("web", 1, 0) }, setsBack("6h", "ROLLER_DRAIN_TIMEOUT")},
 		{"no timeout is believed just after an outage", func(s *scene) { refused(s, time.Hour); s.Outage = s.Now }, outcome{waits: reason.BudgetSpent.Because("web-1")}},
 		{"an owner's hold stops it at once", func(s *scene) { s.Pod("web-1", "old", turntest.Held) }, outcome{waits: reason.OwnerHold.Because("web-1")}},
-		{"and lifts the cordon after a minute", func(s *scene) { s.Pod("web-1", "old", turntest.Held); s.blockedFor(time.Minute) }, givesUp("the owners of pod apps/web-1")},
+		{"and lifts the cordon after a minute", func(s *scene) { s.Pod("web-1", "old", turntest.Held); s.blockedFor(time.Minute) }, givesUp("pod apps/web-1")},
 		{"unless a deadline presses", func(s *scene) { s.Pod("web-1", "old", turntest.Held); s.Due("old", time.Hour) },
 			outcome{wants: "evict apps/web-1, which fits on new", waits: evicting}},
 		{"a pinned replica that its owner still wants blocks the node", func(s *scene) { s.Pod("osd-1", "old", pinned); s.blockedFor(time.Minute) }, setsBack("30d", "still wants it")},
