@@ -44,7 +44,7 @@ func TestWhatAnOperatorCanAllow(t *testing.T) {
 		{"a running job", shape{ft.OwnedBy("Job")}, reason.JobsRunning, "the unfinished work of pod apps/web-a"},
 		{"do-not-disrupt", shape{annotated(cluster.DoNotDisrupt, "true")}, reason.DoNotDisrupt, cluster.DoNotDisrupt},
 		{"safe-to-evict false", shape{annotated(cluster.SafeToEvict, "false")}, reason.DoNotDisrupt, cluster.SafeToEvict + "=false"},
-		{"its owners' hold", shape{annotated(cluster.HoldUntil, "2030-01-01")}, reason.OwnerHold, "hold it until 2030-01-01"},
+		{"its owners' hold", shape{annotated(cluster.HoldUntil, "2030-01-01")}, reason.OwnerHold, "hold-until=2030-01-01"},
 		{"a quorum with a member down", shape{member}, reason.MemberDown, "pod apps/web-b"},
 	} {
 		t.Run(c.rule, func(t *testing.T) {

@@ -81,6 +81,7 @@ func TestWhoseHoldCounts(t *testing.T) {
 		{"the platform can make it longer", "ROLLER_MAX_HOLD=30d", nil, noon.Add(-7 * day), true},
 		{"or set every hold aside", "ROLLER_MAX_HOLD=0s", nil, noon, false},
 		{"on a node that is not outdated, the cap does not run", "", nil, time.Time{}, true},
+		{"but a cap of zero covers that node too", "ROLLER_MAX_HOLD=0s", nil, time.Time{}, false},
 		{"a pod that is ending holds nothing", "", shape{pt.Terminating}, noon, false},
 		{"nor does a job, which is not moved", "", shape{ft.OwnedBy("Job")}, noon, false},
 	} {
@@ -103,13 +104,13 @@ func TestWhatAHoldSays(t *testing.T) {
 		says     []string
 	}{
 		{"the pod, the cap and the way past it", nil, holdUntil("2030-01-01"), "web-a",
-			[]string{"pod apps/web-a hold it until 2030-01-01", "ROLLER_MAX_HOLD ends that at 2026-01-08T12:00:00Z", "zoneroller allow old"}},
+			[]string{"pod apps/web-a is annotated zoneroller/hold-until=2030-01-01", "ROLLER_MAX_HOLD ends that at 2026-01-08T12:00:00Z", "zoneroller allow old"}},
 		{"a value that cannot be read comes first, so that its owners hear of it", holdUntil("2030-01-01"), windows("at night"), "web-a",
 			[]string{`zoneroller/windows="at night"`, "Mon-Fri 22:00-06:00"}},
 		{"windows that never overlap are named", windows("09:00-17:00 UTC"), windows("22:00-06:00 UTC"), "web-a",
 			[]string{"pod apps/api-a (09:00-17:00 UTC) and pod apps/web-a (22:00-06:00 UTC) never overlap", "give them a window in common"}},
 		{"those that overlap once a week are waited for", windows("Sun 01:00-03:00 UTC"), windows("22:00-06:00 UTC"), "api-a",
-			[]string{"let it move only in Sun 01:00-03:00 UTC"}},
+			[]string{"move only in Sun 01:00-03:00 UTC"}},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			s := shipped(t)

@@ -162,7 +162,7 @@ func TestProgressDoesNotTakeTheUrgencyBack(t *testing.T) {
 	}
 
 	s.blue.Remove("one")
-	if left := s.pass().Of(s.blue).Goals; !left.Due.IsZero() || !left.Pressed.IsZero() || len(left.Since) > 0 {
+	if left := s.pass().Of(s.blue).Goals; !left.Due.IsZero() || !left.Pressed.IsZero() || len(left.Outdated) > 0 {
 		t.Errorf("with nothing left to go, the group remembers %+v", left)
 	}
 }

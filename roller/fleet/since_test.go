@@ -25,6 +25,12 @@ func TestSinceWhenANodeIsOutdated(t *testing.T) {
 		{"yet another revision does not restart the clock", drift, func(s *scene) { s.blue.Revision = "v3" }, ft.Noon},
 		{"a node that drifts later has its own clock", func(s *scene) { s.blue.Outdated("stuck", "a") },
 			func(s *scene) { s.blue.Revision, s.one.Drift = "v3", "another image" }, later},
+		{"also where no instance tells its revision, as in a NodePool", func(s *scene) { s.blue.Outdated("stuck", "a").Revision = "" },
+			func(s *scene) { s.one.Revision, s.one.Drift = "", "another image" }, later},
+		{"drift does not restart the clock of an order", replace, drift, ft.Noon},
+		{"nor that of age", func(s *scene) { s.Set("ROLLER_MAX_NODE_AGE=2d") }, drift, ft.Yesterday.Add(2 * day)},
+		{"a move does not restart that of drift", drift, move, ft.Noon},
+		{"nor does repeating an order", func(s *scene) { s.replaceAll(time.Time{}) }, func(s *scene) { s.replaceAll(time.Time{}) }, ft.Noon},
 		{"an order that was taken back and given again starts anew", replace,
 			func(s *scene) { s.Orders.Replace = nil; s.pass(); replace(s) }, later},
 	} {

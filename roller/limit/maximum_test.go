@@ -70,3 +70,18 @@ func TestWhenTheMaximumMayBeRaised(t *testing.T) {
 		})
 	}
 }
+
+// A share of the group as it has grown would grow with it. The owners have set a maximum of 10.
+func TestOneSurgeMoreIsAShareOfTheOwnersMaximum(t *testing.T) {
+	for surge, last := range map[string]int{"10%": 11, "50%": 15, "100%": 20} {
+		for own, want := range map[int]bool{last: true, last + 1: false} {
+			s := &scene{Builder: ft.New("ROLLER_CAN_INCREASE_MAX=true", "ROLLER_MAX_SURGE="+surge)}
+			s.fill(s.ASG("general"), own)
+			s.group.Scaling.Max = s.group.Scaling.Desired
+			stock := s.Join().Borrowed(s.group).Stock
+			if stock.OwnMax = 10; limit.MayRaiseMax(stock) != want {
+				t.Errorf("with a surge of %s and %d nodes, want %t", surge, own, want)
+			}
+		}
+	}
+}

@@ -30,7 +30,8 @@ func TestWhenARevisionHasSoaked(t *testing.T) {
 			s.turn(pod, true, 10*time.Second)
 		}, time.Hour, false},
 		{"not while a pod is in a relapse", func(s *scene) { s.turn(s.moved(), false, time.Minute) }, 10 * time.Minute, false},
-		{"five minutes after a relapse has ended", flickers, 5 * time.Minute, true},
+		{"a relapse starts the five minutes again, even without a crash", flickers, 5*time.Minute - time.Second, false},
+		{"from its end", flickers, 5 * time.Minute, true},
 		{"not while another moved pod is starting", func(s *scene) {
 			s.moved()
 			s.Deployment("api", 1)

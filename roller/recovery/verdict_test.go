@@ -22,6 +22,12 @@ func TestWhichNodesGetNoMorePods(t *testing.T) {
 		{"every node of a revision that has halted for harm", harms, true, true, true},
 		{"until the hurt pod is well", func(s *scene) { harms(s); s.turn(s.pod("web-3"), true, time.Minute) }, false, false, false},
 		{"that of a revision which is given up while a pod fails on it", func(s *scene) { s.turn(s.moved(), false, time.Minute); s.publish() }, true, true, false},
+		{"also if the pod fails only afterwards", func(s *scene) {
+			pod := s.moved()
+			s.publish()
+			s.turn(pod, false, time.Minute)
+			s.pass(time.Minute)
+		}, true, true, false},
 		{"but not if its pods are well", func(s *scene) { s.moved(); s.publish() }, false, false, false},
 	} {
 		t.Run(c.rule, func(t *testing.T) {

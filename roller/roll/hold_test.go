@@ -77,3 +77,25 @@ func TestWhatAHoldMeansForTheOtherParts(t *testing.T) {
 		})
 	}
 }
+
+// A roll that is given up forgets the refills that it waits for.
+func TestWhichHoldsGiveARollUp(t *testing.T) {
+	for _, c := range []struct {
+		rule  string
+		given func(*scene)
+		want  bool
+	}{
+		{"a halt does", func(s *scene) { s.halt(s.blue, reason.NeverUsable) }, true},
+		{"an abort does", func(s *scene) { s.order(s.blue, orders.Abort) }, true},
+		{"dropping the group does", func(s *scene) { s.blue.Selected = false }, true},
+		{"a pause does not", func(s *scene) { s.order(s.blue, orders.Pause) }, false},
+		{"nor does a zonal shift, which ends by itself", func(s *scene) { s.blue.StandBack = reason.ZonalShift.Because("away from c") }, false},
+	} {
+		t.Run(c.rule, func(t *testing.T) {
+			s := newScene()
+			if c.given(s); s.decide().GivenUp() != c.want {
+				t.Errorf("want %t", c.want)
+			}
+		})
+	}
+}

@@ -61,6 +61,16 @@ func TestGroupRefillsItself(t *testing.T) {
 			s.pass(time.Minute)
 			s.group.Revision, overtaken.Drift = "v3", "another image"
 		}, "booting new refilling old-a", ""},
+		{"so is one that is outdated at birth", func(s *scene) {
+			s.backfill("new", "a", s.notReady).Drift = "another image"
+			s.pass(time.Minute)
+		}, "booting new refilling old-a", ""},
+		{"a second such halts, or the roll would never end", func(s *scene) {
+			first := s.backfill("first", "a", s.outdated)
+			s.pass(2 * time.Minute)
+			s.terminate(first)
+			s.backfill("second", "a", s.outdated)
+		}, "booting second refilling first", reason.OutdatedAtBirth},
 		{"none is awaited once the owners have shrunk the group", func(s *scene) { s.group.Scaling.Desired-- }, "", ""},
 		{"nor once the roll is undone", func(s *scene) { s.books.ForgetRefills() }, "", ""},
 	} {
