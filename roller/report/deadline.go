@@ -7,9 +7,12 @@ import (
 
 	"github.com/samber/lo"
 
+	"zoneroller/cloud"
+	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 	"zoneroller/roller/fleet"
+	"zoneroller/roller/health"
 	"zoneroller/roller/room"
 )
 
@@ -20,6 +23,12 @@ const maxObstacles = 100
 func (r *reporter) deadline(state status.GroupState, held reason.Reason) (d status.Deadline) {
 	g := r.Group
 	due := g.Where(func(m *fleet.Member) bool { return !m.Goal.By.IsZero() })
+	for _, m := range g.OnStandby() {
+		aside := *m // only a live instance is given its goal
+		if aside.Goal = g.GoalOf(m); !aside.Goal.By.IsZero() {
+			due = append(due, &aside)
+		}
+	}
 	if len(due) == 0 {
 		return d
 	}
@@ -28,13 +37,19 @@ func (r *reporter) deadline(state status.GroupState, held reason.Reason) (d stat
 	if state != status.Halted && !state.Held() || passes(held) {
 		held = reason.Reason{}
 	}
+	due = slices.DeleteFunc(due, func(m *fleet.Member) bool { return m.Work != nil && m.Work.Asked && !held.Holds() })
+	members, most := map[*health.Workload]int{}, 0
 	for i, m := range due {
+		for _, quorum := range lo.Uniq(m.Load().Quorums) {
+			members[quorum]++
+			most = max(most, members[quorum])
+		}
 		obstacles := r.obstacles(m)
 		for _, b := range obstacles {
 			d.Obstacles = append(d.Obstacles, status.Obstacle{Finding: r.finding(b.Reason, b.Pod), Node: cmp.Or(string(m.NodeName()), string(m.ID))})
 		}
 		why := cmp.Or(held, lo.FirstOrEmpty(obstacles).Reason)
-		if !why.Holds() && g.Now.Add(r.takes(i+1)).After(m.Goal.By) {
+		if !why.Holds() && g.Now.Add(r.takes(i+1, most)).After(m.Goal.By) {
 			why = reason.DeadlineMissed.Because("the nodes that have to go by then take longer").Fix("raise ROLLER_MAX_SURGE, or the group's zoneroller/max-surge")
 		}
 		if why.Holds() && !d.Missed.Holds() {
@@ -43,14 +58,14 @@ func (r *reporter) deadline(state status.GroupState, held reason.Reason) (d stat
 	}
 	slices.SortStableFunc(d.Obstacles, func(a, b status.Obstacle) int { return cmp.Compare(a.Namespace, b.Namespace) })
 	if !g.Thorough {
-		d.Obstacles = lo.Slice(d.Obstacles, 0, maxObstacles)
+		d.Obstacles, d.Unlisted = lo.Slice(d.Obstacles, 0, maxObstacles), max(len(d.Obstacles)-maxObstacles, 0)
 	}
 	return d
 }
 
-// takes is the estimate for so many nodes, less the soak once that is over.
-func (r *reporter) takes(nodes int) time.Duration {
-	return r.Group.Takes(nodes) - lo.Ternary(r.room.Recovery.Of(r.Group).Soaked, r.Group.Settings.Soak, 0)
+// takes is the estimate for so many nodes, with so many members of one quorum, less the soak once that is over.
+func (r *reporter) takes(nodes, members int) time.Duration {
+	return max(r.Group.Takes(nodes), r.inTurn(members)) - lo.Ternary(r.room.Recovery.Of(r.Group).Soaked, r.Group.Settings.Soak, 0)
 }
 
 // passes reports whether a reason yields to a deadline, or ends by itself.
@@ -62,8 +77,19 @@ func passes(why reason.Reason) bool {
 func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
 	all := []room.Blocker{r.blocker(m)}
 	switch w := m.Work; {
-	case w != nil && w.Waits.Code == reason.JobsRunning: // it has a remedy only after an hour
-		return []room.Blocker{{Reason: w.Waits, Pod: lo.FirstOrEmpty(m.Load().Pods)}}
+	case m.State == cloud.Standby:
+		all[0].Reason = standbyRow(m, 0).Reason
+	case w == nil && m.Goal.Then == fleet.Refill && !all[0].Holds(): // it waits for the step in flight, however slow
+		if ahead, found := lo.Find(r.Group.Steps, (*fleet.Work).Slow); found {
+			return []room.Blocker{{Reason: ahead.Waits.Code.Because("without a surge it goes after %s: %s", ahead, ahead.Waits.Message).
+				Fix("see to that node, or raise ROLLER_MAX_SURGE")}}
+		}
+	case w != nil && w.Waits.Code == reason.JobsRunning:
+		g := r.Group
+		stays, found := lo.Find(m.Load().Pods, func(pod *cluster.Pod) bool {
+			return g.Consent.Awaited(pod) && (g.Consent.Objection(pod).Holds() || w.Since.Add(g.Settings.JobTimeout).After(m.Goal.By))
+		})
+		return lo.Ternary(found, []room.Blocker{{Reason: w.Waits.Fix("wait, or give its work up with zoneroller allow %s", w.Node), Pod: stays}}, nil)
 	case w != nil:
 		all[0] = room.Blocker{Reason: w.Waits, Pod: refusal(w).Pod}
 	case all[0].Holds() && r.Group.Thorough:

@@ -136,8 +136,13 @@ func (r *reporter) estimate() (e status.Estimate) {
 		return e
 	}
 	members := lo.CountValues(lo.FlatMap(going, func(m *fleet.Member, _ int) []*health.Workload { return lo.Uniq(m.Load().Quorums) }))
-	inTurn := fleet.UsualBoot + time.Duration(lo.Max(lo.Values(members)))*(fleet.UsualDrain+g.Settings.Settle) + g.Settings.Soak
-	e.Seconds = int(max(g.Takes(len(going)), inTurn).Seconds())
+	e.Seconds = int(max(g.Takes(len(going)), r.inTurn(lo.Max(lo.Values(members)))).Seconds())
 	e.ExtraInstances = min(r.stock.Surge(), lo.CountBy(going, func(m *fleet.Member) bool { return m.Goal.Replaces() || len(r.room.Of(m).Foreseen) > 0 }))
 	return e
+}
+
+// inTurn is how long so many members of one quorum take.
+func (r *reporter) inTurn(members int) time.Duration {
+	s := r.Group.Settings
+	return fleet.UsualBoot + time.Duration(members)*(fleet.UsualDrain+s.Settle) + s.Soak
 }

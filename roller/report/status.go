@@ -126,7 +126,7 @@ func (r *reporter) zones(uncounted []*fleet.Member) []status.Zone {
 		switch zone.Name = m.Zone; {
 		case m.InFlight():
 			zone.Replacing++
-		case m.Outdated() && r.blocker(m).Holds(), m.State == cloud.Standby:
+		case m.Outdated() && r.blocker(m).Holds() && r.blocker(m).Reason != r.decision.Postpones(m), m.State == cloud.Standby:
 			zone.Blocked++
 		case m.Outdated(), lo.HasKey(left, m):
 			zone.Outdated++
@@ -154,7 +154,9 @@ func (r *reporter) nodes() []status.Node {
 			Name: m.NodeName(), Instance: m.ID, Zone: m.Zone, Why: cmp.Or(m.Goal.Why, "spare"), Deadline: m.Goal.By,
 			State: status.NodeQueued, Reason: r.queue.Behind[m], Forecast: r.forecast(m),
 		}
-		if b := r.blocker(m); b.Holds() {
+		if postponed := r.decision.Postpones(m); postponed.Holds() && postponed == r.checks.Found(m).Reason {
+			node.Reason = postponed
+		} else if b := r.blocker(m); b.Holds() {
 			node.State, node.Reason = status.NodeBlocked, b.Reason
 			if r.blame(m.String(), b); g.Thorough {
 				node.Blockers = lo.Map(r.checks.All(m, b), func(b room.Blocker, _ int) status.Finding { return r.finding(b.Reason, b.Pod) })

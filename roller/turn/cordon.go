@@ -157,9 +157,10 @@ func (t *Turns) withinMaxDraining(w *fleet.Work) reason.Wait {
 		return reason.Wait{}
 	}
 	var taken []fmt.Stringer
+	drains := 0
 	for other := range t.fleet.Steps {
 		if !other.Slow() && (other.Phase.Cordons() || other.Old != nil && t.down(other.Old)) {
-			taken = append(taken, other)
+			taken, drains = append(taken, other), drains+lo.Ternary(other.Phase.Cordons(), 1, 0)
 		}
 	}
 	for _, g := range t.fleet.Groups {
@@ -170,8 +171,11 @@ func (t *Turns) withinMaxDraining(w *fleet.Work) reason.Wait {
 	if len(taken) < limit {
 		return reason.Wait{}
 	}
-	return reason.Queued.Because("ROLLER_MAX_DRAINING is %d, and %s is draining or down", limit, taken[0]).
-		Fix("repair or uncordon the nodes that are down, or raise the limit").Wait()
+	wait := queued("ROLLER_MAX_DRAINING is %d, and %s is draining or down", limit, taken[0])
+	if len(taken)-drains >= limit { // a drain ends by itself
+		wait.Remedy = "repair or uncordon the nodes that are down, or raise the limit"
+	}
+	return wait
 }
 
 func (t *Turns) down(m *fleet.Member) bool {

@@ -29,6 +29,9 @@ func firm(a, b place) int {
 	if order := fleet.Compare(b.hurt, a.hurt); order != 0 {
 		return order
 	}
+	if order := a.Goal.By.Compare(b.Goal.By); order != 0 && a.Goal.Pressed && b.Goal.Pressed {
+		return order
+	}
 	return cmp.Or(fleet.Compare(b.Goal.Pressed, a.Goal.Pressed), precedence(a.Load(), b.Load()), a.setbacks-b.setbacks,
 		fleet.Compare(a.Goal.By.IsZero(), b.Goal.By.IsZero()), a.Goal.By.Compare(b.Goal.By))
 }

@@ -103,7 +103,7 @@ func (t *Turns) goesAfter(m *fleet.Member, pending func(*fleet.Member) bool) rea
 	}
 	ahead := func(peer *fleet.Member) bool {
 		return peer != nil && peer.Outdated() && peer.Live() && precedence(peer.Load(), m.Load()) < 0 && t.stocks.Extra(peer) == nil &&
-			(peer.Goal.Pressed || !m.Goal.Pressed) && !t.Decisions[peer.Group].Hold.Holds() && pending(peer) &&
+			(!m.Goal.Pressed || peer.Goal.Pressed && !peer.Goal.By.After(m.Goal.By)) && !t.Decisions[peer.Group].Hold.Holds() && pending(peer) &&
 			(peer.Work != nil || !t.Checks.Examine(peer).Holds())
 	}
 	if m.Load().Self {
