@@ -38,7 +38,7 @@ func (m ending) decide() Outcome {
 			return o
 		}
 	}
-	switch wait := cmp.Or(m.detaching(volume, mounted), m.deregistering(), m.aboveMinimum(), m.stocks[g].FreshRead()); {
+	switch wait := cmp.Or(m.detaching(volume, mounted), m.deregistering(), m.aboveMinimum(), m.turns.MayTerminate(m.work), m.stocks[g].FreshRead()); {
 	case wait.Holds() && volume != "" && !mounted:
 		return Outcome{wait: wait, clock: obstacleClock}
 	case wait.Holds():

@@ -64,11 +64,32 @@ func (t *Turns) shareOfDrains(w *fleet.Work) reason.Wait {
 func (t *Turns) emptyNodesGone(w *fleet.Work, pods []*cluster.Pod) reason.Wait {
 	until := w.Drain.Cordoned.Add(t.fleet.Lag())
 	pod, tolerant := lo.Find(pods, func(pod *cluster.Pod) bool { return !pod.Pinned && placement.ToleratesCordon(pod) })
-	if !tolerant || !t.fleet.Now.Before(until) {
+	if !tolerant {
 		return reason.Wait{}
 	}
-	if empty := t.fleet.Step(func(other *fleet.Work) bool { return other.Phase.Cordons() && other.Old != nil && other.Old.Empty() }); empty != nil {
+	if empty := t.fleet.Step(func(other *fleet.Work) bool {
+		soon := t.fleet.Now.Before(until) || other.Asked && !t.fleet.Lasted(other.Since, t.fleet.Lag())
+		return soon && other.Phase.Cordons() && other.Old != nil && other.Old.Empty()
+	}); empty != nil {
 		return reason.Evicting.Because("pod %s tolerates the cordon, and could land on %s, which is about to go", pod.Key(), empty).Till(until)
+	}
+	return reason.Wait{}
+}
+
+// MayTerminate keeps a drained node for a moment while the successor of such a pod looks for one. It could land there
+// between the last check and the termination.
+func (t *Turns) MayTerminate(w *fleet.Work) reason.Wait {
+	ws := t.fleet.Workloads
+	for other := range t.fleet.Steps {
+		for _, trip := range other.Drain.Trips {
+			pod, _ := ws.Successor(trip)
+			if trip.InDoubt() {
+				pod = ws.PodOf(trip)
+			}
+			if until := trip.Asked.Add(t.fleet.Lag()); pod != nil && !pod.Pinned && placement.ToleratesCordon(pod) && t.fleet.Now.Before(until) {
+				return reason.Queued.Because("the successor of pod %s tolerates the cordon, and could land on %s", trip.Key(), w).Till(until)
+			}
+		}
 	}
 	return reason.Wait{}
 }
