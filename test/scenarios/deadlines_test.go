@@ -55,7 +55,7 @@ func awaitGone(w *world.World, instances ...*account.Instance) {
 }
 
 // EC2 goes on listing the events that are over.
-var _ = add("scheduled-event", embeddedOnly|crashed, func(w *world.World) {
+var _ = add("scheduled-event", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", abc...)
 	w.StatefulSet("db", abc)
 	retiring := g.Instances[2]

@@ -33,7 +33,7 @@ func movedAt(w *world.World, app string) time.Time {
 }
 
 // The judge sees to it that no pod moves before its time.
-var _ = add("owner-hold", embeddedOnly|crashed, func(w *world.World) {
+var _ = add("owner-hold", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", a, b)
 	ends := time.Now().Add(40 * w.Beat).Truncate(time.Second)
 	w.Deployment("billing", 1, inZone(a), world.Annotation(world.HoldUntil, ends.Format(time.RFC3339)))
