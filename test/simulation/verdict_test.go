@@ -148,7 +148,7 @@ func (r *roll) unexplained(name string, g *group, outdated []machine, status gro
 	for _, m := range outdated {
 		node, _ := lo.Find(status.Nodes, func(n nodeStatus) bool { return n.Instance == m.id || n.Node == m.node })
 		// While a group has a node with a near deadline, the others wait for the soft rules by themselves.
-		if node.State != "blocked" && node.Reason.Code != "NeverUsable" && r.holds(g, node.Reason) && !r.yields(m.node, node.Reason) {
+		if node.Reason.Code != "NeverUsable" && r.holds(g, node.Reason) && !r.yields(m.node, node.Reason) {
 			r.end.blockers = append(r.end.blockers, node.Reason.Code)
 			continue
 		}

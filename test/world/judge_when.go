@@ -157,7 +157,7 @@ func before(until string, at time.Time) bool {
 func outside(windows string, at time.Time) bool {
 	ends := dailyWindow.FindStringSubmatch(windows)
 	if ends == nil {
-		return windows != "" && !anyWindow.MatchString(windows)
+		return windows != "" && !strings.EqualFold(windows, "always") && !anyWindow.MatchString(windows)
 	}
 	opens, closes, now := ends[1], ends[2], at.UTC().Format("15:04")
 	if opens < closes {
