@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 
 	"github.com/samber/lo"
@@ -42,6 +43,10 @@ type Wanted struct {
 
 func (m Wanted) any() bool {
 	return m.Keep != "" || m.Avoid || m.Steer != "" || m.Cordon || m.Exclude || m.Memo.Protected || len(m.Memo.Extras) > 0
+}
+
+func (m Wanted) avoid() corev1.TaintEffect {
+	return lo.Ternary(m.Avoid, corev1.TaintEffectPreferNoSchedule, "")
 }
 
 // Record says which of a node's marks are the roller's. It is a stored format, and changes in the same
@@ -170,7 +175,7 @@ func (c Change) String() string {
 // node has them already, and when its record cannot be read or is another installation's.
 func (r Reader) Set(node *corev1.Node, owner string, want Wanted) *corev1.Node {
 	record, err := r.Read(node)
-	if err != nil || record.Owner != "" && record.Owner != owner {
+	if err != nil || record.Owner != "" && record.Owner != owner || record.shows(node, want) {
 		return nil
 	}
 	marked := *node
@@ -183,11 +188,7 @@ func (r Reader) Set(node *corev1.Node, owner string, want Wanted) *corev1.Node {
 	record.keep(&marked, want.Keep)
 	record.cordon(&marked, want.Cordon)
 	record.exclude(&marked, want.Exclude)
-	var avoid corev1.TaintEffect
-	if want.Avoid {
-		avoid = corev1.TaintEffectPreferNoSchedule
-	}
-	marked.Spec.Taints = withTaint(node.Spec.Taints, avoidTaint, avoid)
+	marked.Spec.Taints = withTaint(node.Spec.Taints, avoidTaint, want.avoid())
 	marked.Spec.Taints = withTaint(marked.Spec.Taints, steerTaint, want.Steer)
 	delete(marked.Annotations, Annotation)
 	if want.any() {
@@ -199,6 +200,27 @@ func (r Reader) Set(node *corev1.Node, owner string, want Wanted) *corev1.Node {
 		return nil
 	}
 	return &marked
+}
+
+// shows reports whether the node of this record has just the marks that are wanted, as most have in most passes.
+// That spares a copy of the node, and the encoding of its record.
+func (r *Record) shows(node *corev1.Node, want Wanted) bool {
+	return want.any() && r.Owner != "" && r.Version == recordVersion && r.Group == want.Group && reflect.DeepEqual(r.Memo, want.Memo) &&
+		(r.Keep == "" || r.Keep == want.Keep) && (want.Keep == "" || node.Annotations[string(want.Keep)] == on) &&
+		(want.Cordon && node.Spec.Unschedulable || !want.Cordon && !r.Cordon) && (want.Exclude && Excluded(node) || !want.Exclude && !r.Excluded) &&
+		hasTaint(node.Spec.Taints, avoidTaint, want.avoid()) && hasTaint(node.Spec.Taints, steerTaint, want.Steer)
+}
+
+// hasTaint reports whether withTaint would change nothing.
+func hasTaint(taints []corev1.Taint, key string, effect corev1.TaintEffect) bool {
+	found := false
+	for i := range taints {
+		if taints[i].Key == key && taints[i].Effect != effect {
+			return false
+		}
+		found = found || taints[i].Key == key
+	}
+	return found == (effect != "")
 }
 
 func (r *Record) keep(node *corev1.Node, want cloud.KeepAnnotation) {

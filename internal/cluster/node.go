@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,10 +32,12 @@ type Driver string
 // Node is a node with all that is on it.
 type Node struct {
 	// Object is trimmed and shared, so never change it.
-	Object      *corev1.Node
-	Name        types.NodeName
-	Zone        Zone
-	Ready       bool
+	Object *corev1.Node
+	Name   types.NodeName
+	Zone   Zone
+	Ready  bool
+	// Since is when it joined, or last became Ready or stopped being so.
+	Since       time.Time
 	Allocatable Resources
 	// Drivers are those that have registered on it.
 	Drivers []storagev1.CSINodeDriver
@@ -48,9 +52,12 @@ func NewNode(node *corev1.Node) *Node {
 	for _, key := range ZoneLabels {
 		n.Zone = cmp.Or(n.Zone, Zone(node.Labels[key]))
 	}
-	n.Ready = slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+	n.Since = node.CreationTimestamp.Time
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			n.Ready, n.Since = n.Ready || c.Status == corev1.ConditionTrue, lo.Latest(n.Since, c.LastTransitionTime.Time)
+		}
+	}
 	return n
 }
 

@@ -30,12 +30,14 @@ func likenessOf(pod *Pod) likeness {
 type podTable struct {
 	byNode   filing[types.NodeName]
 	siblings filing[likeness]
-	// sorted holds the sets of siblings as the last snapshot had them.
-	sorted [][]*Pod
+	// ailing holds the pods that are not Ready, or have failed at some time.
+	ailing map[*Pod]bool
+	// spaces are the last snapshot's.
+	spaces map[string]*Space
 }
 
 func newPodTable() *podTable {
-	return &podTable{byNode: newFiling[types.NodeName](), siblings: newFiling[likeness]()}
+	return &podTable{byNode: newFiling[types.NodeName](), siblings: newFiling[likeness](), ailing: map[*Pod]bool{}}
 }
 
 func (t *podTable) empty() { *t = *newPodTable() }
@@ -50,6 +52,9 @@ func (t *podTable) add(pod *Pod) {
 	if !pod.Finished && (pod.Node != "" || !pod.Terminating()) {
 		t.byNode.insert(pod.Node, pod)
 		t.siblings.insert(likenessOf(pod), pod)
+		if pod.Node != "" && (!pod.Ready || pod.Failures != nil) {
+			t.ailing[pod] = true
+		}
 	}
 	if pod.Release != nil && !pod.Terminating() {
 		t.byNode.insert(released, pod)
@@ -61,25 +66,22 @@ func (t *podTable) drop(pod *Pod) bool {
 	for _, node := range []types.NodeName{pod.Node, ""} {
 		if filed := t.byNode.remove(node, pod); filed != nil {
 			t.siblings.remove(likenessOf(filed), filed)
+			delete(t.ailing, filed)
 		}
 	}
 	t.byNode.remove(released, pod)
 	return true
 }
 
-// snapshot returns slices that will not change, the first of them in a map that will.
-func (t *podTable) snapshot() (byNode podsByNode, siblings [][]*Pod) {
-	if len(t.siblings.before) > 0 {
-		var stale, fresh [][]*Pod
-		for key, before := range t.siblings.before {
-			if fresh = append(fresh, t.siblings.pods[key]); before != nil {
-				stale = append(stale, before)
-			}
-		}
-		t.sorted = exchange(t.sorted, stale, fresh)
+// snapshot returns nothing that will change, but for the map byNode itself.
+func (t *podTable) snapshot() (byNode podsByNode, spaces map[string]*Space) {
+	changed := edits{}
+	for key, before := range t.siblings.before {
+		changed.add(key.namespace, before, t.siblings.pods[key])
 	}
+	t.spaces = changed.applyTo(t.spaces)
 	t.byNode.before, t.siblings.before = podsByNode{}, map[likeness][]*Pod{}
-	return t.byNode.pods, t.sorted
+	return t.byNode.pods, t.spaces
 }
 
 // filing keeps pods in order under a key, and copies a slice before it changes one that a snapshot holds.

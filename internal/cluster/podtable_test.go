@@ -23,7 +23,7 @@ func TestPodTableFollowsEvents(t *testing.T) {
 	var want []podsByNode
 	labels := []map[string]string{{"app": "a"}, {"app": "b"}}
 	for range 2000 {
-		pod := &Pod{Spec: &Spec{}, Node: []types.NodeName{"", "a", "b"}[dice.IntN(3)], Finished: dice.IntN(8) == 0}
+		pod := &Pod{Spec: &Spec{}, Node: []types.NodeName{"", "a", "b"}[dice.IntN(3)], Ready: dice.IntN(2) == 0, Finished: dice.IntN(8) == 0}
 		pod.Name, pod.Labels = fmt.Sprint("pod-", dice.IntN(12)), labels[dice.IntN(2)]
 		if dice.IntN(8) == 0 {
 			pod.DeletionTimestamp = &metav1.Time{}
@@ -53,7 +53,10 @@ func TestPodTableFollowsEvents(t *testing.T) {
 		if !reflect.DeepEqual(byNode, want[i]) {
 			t.Fatalf("snapshot %d holds %v, not %v", i, byNode, want[i])
 		}
-		sets := got[i].Siblings()
+		if ailing := lo.Reject(want[i]["a"], func(pod *Pod, _ int) bool { return pod.Ready }); !lo.ElementsMatch(got[i].Ailing(), ailing) {
+			t.Fatalf("snapshot %d has the ailing pods %v, not %v", i, got[i].Ailing(), ailing)
+		}
+		sets := got[i].Space("").Siblings
 		wanted := lo.PartitionBy(slices.SortedFunc(slices.Values(slices.Concat(want[i][""], want[i]["a"])), byKey),
 			func(pod *Pod) string { return pod.Labels["app"] })
 		if !slices.EqualFunc(sets, wanted, slices.Equal) {
@@ -71,4 +74,21 @@ func filed(pods map[string]*Pod) podsByNode {
 		}
 	}
 	return byNode
+}
+
+func TestWhatIsDerivedLastsUntilItsNamespaceChanges(t *testing.T) {
+	st := newStore()
+	put := func(namespace, name string) { st.pods.put(&Pod{Spec: &Spec{}, Namespace: namespace, Name: name}) }
+	count := func(s *State, namespace string) *int {
+		return Derive(s.Space(namespace), func(siblings [][]*Pod) *int { return new(len(lo.Flatten(siblings))) })
+	}
+	put("busy", "a")
+	put("calm", "a")
+	before := st.snapshot()
+	count(before, "busy")
+	put("busy", "b")
+	after := st.snapshot()
+	if count(before, "calm") != count(after, "calm") || *count(before, "busy") != 1 || *count(after, "busy") != 2 || *count(after, "none") != 0 {
+		t.Errorf("busy had %d pods, and has %d, or calm was counted again", *count(before, "busy"), *count(after, "busy"))
+	}
 }

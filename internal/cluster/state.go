@@ -4,6 +4,7 @@ package cluster
 import (
 	"cmp"
 
+	"github.com/samber/lo"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -60,7 +61,8 @@ type State struct {
 	sightings    sightings
 	byZone       func() map[Zone][]*Node
 	scales       map[family]Size
-	siblings     func() [][]*Pod
+	spaces       func() map[string]*Space
+	ailing       []*Pod
 	places       *places
 }
 
@@ -110,6 +112,11 @@ func (s *State) NodeOf(machine Machine) *Node {
 		return s.Nodes[i]
 	}
 	return nil
+}
+
+// Ailing returns, in no order, the pods on nodes that are not Ready, or have failed at some time.
+func (s *State) Ailing() []*Pod {
+	return lo.Filter(s.ailing, func(pod *Pod, _ int) bool { return s.Orphans[pod.Node] == nil })
 }
 
 // Claim returns nil for a claim that does not exist.

@@ -73,7 +73,7 @@ func (st *store) setShelves() shelf[*statefulSet] {
 
 // snapshot costs as much as the nodes, and the workloads that have changed since the last.
 func (st *store) snapshot() *State {
-	byNode, siblings := st.pods.snapshot()
+	byNode, spaces := st.pods.snapshot()
 	s := &State{
 		Pending:      byNode[""],
 		Released:     byNode[released],
@@ -104,7 +104,8 @@ func (st *store) snapshot() *State {
 		}
 	}
 	s.byZone = sync.OnceValue(func() map[Zone][]*Node { return lo.GroupBy(s.Nodes, func(n *Node) Zone { return n.Zone }) })
-	s.siblings = sync.OnceValue(func() [][]*Pod { return s.withoutOrphans(siblings) })
+	s.spaces = sync.OnceValue(func() map[string]*Space { return s.withoutOrphans(spaces) })
+	s.ailing = slices.Collect(maps.Keys(st.pods.ailing))
 	st.seen = st.seen.note(s, st.onHost.items)
 	s.sightings = st.seen
 	return s

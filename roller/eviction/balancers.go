@@ -57,7 +57,8 @@ func (t Targets) Needs(d *Drain, leaving []*cluster.Pod) reason.Wait {
 // warmAt is when another node has been a target for long enough: of the Service, or of any if that is nil.
 func (t Targets) warmAt(d *Drain, service *cluster.Service) (first time.Time, found bool) {
 	for _, node := range t.Cluster.Nodes {
-		if node.Name == d.Node || !node.Ready || marks.Excluded(node.Object) || !t.Stays(node) {
+		// The node's object is looked into only if it could be the first.
+		if found && !node.Since.Add(t.Warmup).Before(first) || node.Name == d.Node || !node.Ready || marks.Excluded(node.Object) || !t.Stays(node) {
 			continue
 		}
 		since, serves := targetSince(node, service)
@@ -72,19 +73,13 @@ func (t Targets) warmAt(d *Drain, service *cluster.Service) (first time.Time, fo
 }
 
 func targetSince(node *cluster.Node, service *cluster.Service) (since time.Time, serves bool) {
-	since = node.Object.CreationTimestamp.Time
-	for _, c := range node.Object.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			since = lo.Latest(since, c.LastTransitionTime.Time)
-		}
-	}
 	if service == nil {
-		return since, true
+		return node.Since, true
 	}
 	ready := lo.FilterMap(node.Pods, func(pod *cluster.Pod, _ int) (time.Time, bool) {
 		return pod.ReadyChanged, pod.Ready && !pod.Terminating() && service.Selects(pod)
 	})
-	return lo.Latest(since, lo.Earliest(ready...)), len(ready) > 0
+	return lo.Latest(node.Since, lo.Earliest(ready...)), len(ready) > 0
 }
 
 // targetWarmsUp keeps the pod of a Service with externalTrafficPolicy Local while its only other targets are too new.

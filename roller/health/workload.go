@@ -17,8 +17,8 @@ import (
 type Workloads struct {
 	cluster *cluster.State
 	byID    map[cluster.Workload]*Workload
-	// uncounted holds the pods of the stateless workloads that nobody has asked about.
-	uncounted map[cluster.Workload][][]*cluster.Pod
+	// opened holds the namespaces whose stateful pods have been counted.
+	opened map[string]*kinds
 	// owned maps StatefulSets that have a controller, and that controller, to their workload.
 	owned func() map[cluster.Workload]cluster.Workload
 	// charts holds the stateful workloads that share a value of chartLabel.
@@ -62,6 +62,7 @@ func Of(state *cluster.State) *Workloads {
 	return &Workloads{
 		cluster: state, troubled: sync.OnceValue(state.NamespacesRefusingPods), unplaced: map[*Trip]*cluster.Pod{},
 		owned: sync.OnceValue(func() map[cluster.Workload]cluster.Workload { return ownedSets(state) }), charts: map[chart][]*Workload{},
+		byID: map[cluster.Workload]*Workload{}, opened: map[string]*kinds{},
 	}
 }
 
@@ -107,34 +108,46 @@ func (ws *Workloads) Named(id cluster.Workload) *Workload {
 	if id.Kind == "" {
 		return &Workload{}
 	}
-	if ws.byID == nil {
-		ws.index()
-	}
 	id = ws.withOwner(id)
+	if w := ws.byID[id]; w != nil {
+		return w
+	}
+	sets := ws.open(id.Namespace)
 	w := ws.byID[id]
 	if w == nil {
 		w = &Workload{ID: id}
 		ws.byID[id] = w
-		for _, siblings := range ws.uncounted[id] {
+		for _, siblings := range sets.stateless[id] {
 			ws.count(siblings)
 		}
 	}
 	return w
 }
 
-// index counts the pods that may be stateful at once, since only a look at each tells its quorum.
-func (ws *Workloads) index() {
-	ws.byID, ws.uncounted = map[cluster.Workload]*Workload{}, map[cluster.Workload][][]*cluster.Pod{}
-	stateful, stateless := lo.FilterReject(ws.cluster.Siblings(), func(siblings []*cluster.Pod, _ int) bool {
+// kinds sorts the sets of siblings of one namespace.
+type kinds struct {
+	mayBeStateful [][]*cluster.Pod
+	stateless     map[cluster.Workload][][]*cluster.Pod
+}
+
+func kindsOf(sets [][]*cluster.Pod) *kinds {
+	stateful, stateless := lo.FilterReject(sets, func(siblings []*cluster.Pod, _ int) bool {
 		return len(siblings[0].Claims) > 0 || siblings[0].DeclaredMember()
 	})
-	for _, siblings := range stateless {
-		id := controllerOf(siblings[0])
-		ws.uncounted[id] = append(ws.uncounted[id], siblings)
+	return &kinds{stateful, lo.GroupBy(stateless, func(siblings []*cluster.Pod) cluster.Workload { return controllerOf(siblings[0]) })}
+}
+
+// open counts a namespace's pods that may be stateful at once, since only a look at each tells its quorum.
+func (ws *Workloads) open(namespace string) *kinds {
+	sets := ws.opened[namespace]
+	if sets == nil {
+		sets = cluster.Derive(ws.cluster.Space(namespace), kindsOf)
+		ws.opened[namespace] = sets
+		for _, siblings := range sets.mayBeStateful {
+			ws.count(siblings)
+		}
 	}
-	for _, siblings := range stateful {
-		ws.count(siblings)
-	}
+	return sets
 }
 
 // NoteHarm says that the workload has not recovered from a trip that is no longer watched.
@@ -144,15 +157,11 @@ func (ws *Workloads) NoteHarm(id cluster.Workload) {
 
 func (ws *Workloads) count(pods []*cluster.Pod) {
 	var w *Workload
-	for _, pod := range pods {
-		if id := ws.ID(pod); w == nil || w.ID != id {
-			w = ws.Named(id)
-			w.Samples = append(w.Samples, pod)
-		}
-		w.addController(pod.Controller)
-		if ws.cluster.Stateful(pod) {
-			w.Members = append(w.Members, pod)
-			ws.noteChart(w, pod)
+	// Such replicas are all of one workload, and none is a member, so a look at the first will do.
+	alike := pods[0].Replicated() && len(pods[0].Claims) == 0 && !pods[0].DeclaredMember()
+	for i, pod := range pods {
+		if i == 0 || !alike {
+			w = ws.enter(pod, w)
 		}
 		switch {
 		case pod.Terminating():
@@ -170,6 +179,20 @@ func (ws *Workloads) count(pods []*cluster.Pod) {
 			w.bound++
 		}
 	}
+}
+
+// enter returns the pod's workload, given that of the sibling before it, or nil.
+func (ws *Workloads) enter(pod *cluster.Pod, w *Workload) *Workload {
+	if id := ws.ID(pod); w == nil || w.ID != id {
+		w = ws.Named(id)
+		w.Samples = append(w.Samples, pod)
+	}
+	w.addController(pod.Controller)
+	if ws.cluster.Stateful(pod) {
+		w.Members = append(w.Members, pod)
+		ws.noteChart(w, pod)
+	}
+	return w
 }
 
 func (w *Workload) addController(c cluster.Controller) {

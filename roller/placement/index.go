@@ -15,10 +15,8 @@ import (
 // index finds pods without a scan of the cluster. It depends on the state alone, so models can share it.
 type index struct {
 	namespaces map[string]*namespace
-	// sets counts the siblings.
-	sets int
-	// repellents are required anti-affinity terms, each filed under a label that the pods it selects must have.
-	repellents map[scopedLabel][]repellent
+	// repellents holds the terms that no namespace's own index can: those that reach beyond it, and those of successors.
+	repellents repellents
 	// successors holds those that differ from their pod.
 	successors         map[*cluster.Pod]*cluster.Pod
 	selections         map[string]*selection
@@ -27,17 +25,22 @@ type index struct {
 	unclaimed map[string][]*corev1.PersistentVolume
 }
 
+// namespace depends on its pods alone, and so lasts from pass to pass while they do.
 type namespace struct {
 	sets    []*siblings
 	byLabel map[string]map[string][]*siblings
 	byClaim map[string][]*cluster.Pod
+	// The terms in within stay in the namespace, and those in beyond do not.
+	within, beyond repellents
+	// members are the pods of its StatefulSets.
+	members []*cluster.Pod
 }
 
 // siblings are one of the state's sets of pods with the same labels and affinity.
-type siblings struct {
-	pods   []*cluster.Pod
-	number int
-}
+type siblings struct{ pods []*cluster.Pod }
+
+// repellents are required anti-affinity terms, each filed under a label that the pods it selects must have.
+type repellents map[scopedLabel][]repellent
 
 func newIndex() *index {
 	return &index{
@@ -45,20 +48,14 @@ func newIndex() *index {
 	}
 }
 
-func (x *index) newSiblings(pods []*cluster.Pod) *siblings {
-	x.sets++
-	return &siblings{pods, x.sets - 1}
-}
-
 // residents finds the pods in this model once, since a set is visited for each of its pods that moves.
 func (ro *roster) residents(set *siblings) []*resident {
-	if ro.bySet == nil {
-		ro.bySet = make([][]*resident, ro.index.sets)
+	found := ro.bySet[set]
+	if found == nil {
+		found = lo.Map(set.pods, func(pod *cluster.Pod, _ int) *resident { return ro.resident(pod) })
+		ro.bySet[set] = found
 	}
-	if ro.bySet[set.number] == nil {
-		ro.bySet[set.number] = lo.Map(set.pods, func(pod *cluster.Pod, _ int) *resident { return ro.resident(pod) })
-	}
-	return ro.bySet[set.number]
+	return found
 }
 
 // scopedLabel has no namespace for a term that reaches beyond its own, and no key for one that needs no label.
@@ -87,45 +84,52 @@ func (ro *roster) indexPods() {
 	if ro.index.namespaces != nil {
 		return
 	}
-	ro.index.namespaces, ro.index.repellents = map[string]*namespace{}, map[scopedLabel][]repellent{}
-	for _, pods := range ro.state.Siblings() {
-		ro.index.add(ro.index.newSiblings(pods))
+	x := ro.index
+	x.namespaces, x.repellents = make(map[string]*namespace, len(ro.state.Spaces())), repellents{}
+	for name, space := range ro.state.Spaces() {
+		ns := cluster.Derive(space, newNamespace)
+		x.namespaces[name] = ns
+		for label, terms := range ns.beyond {
+			x.repellents[label] = append(x.repellents[label], terms...)
+		}
 		// Only a StatefulSet's successor can have another affinity.
-		for i := 0; i < len(pods) && pods[0].StatefulSetMember(); i++ {
-			if next := ro.successor(pods[i]); next.Affinity != pods[i].Affinity {
-				ro.index.addRepellents(ro.index.newSiblings(pods[i:i+1]), next)
+		for i, member := range ns.members {
+			if next := ro.successor(member); next.Affinity != member.Affinity {
+				fileRepellents(&siblings{ns.members[i : i+1]}, next, x.repellents, x.repellents)
 			}
 		}
 	}
 }
 
-func (x *index) add(set *siblings) {
-	first := set.pods[0]
-	ns := x.namespaces[first.Namespace]
-	if ns == nil {
-		ns = &namespace{byLabel: map[string]map[string][]*siblings{}, byClaim: map[string][]*cluster.Pod{}}
-		x.namespaces[first.Namespace] = ns
-	}
-	ns.sets = append(ns.sets, set)
-	for i := 0; i < len(set.pods) && len(first.Claims) > 0; i++ {
-		for _, claim := range set.pods[i].Claims {
-			ns.byClaim[claim.Name] = append(ns.byClaim[claim.Name], set.pods[i])
+func newNamespace(sets [][]*cluster.Pod) *namespace {
+	ns := &namespace{byLabel: map[string]map[string][]*siblings{}, byClaim: map[string][]*cluster.Pod{}, within: repellents{}, beyond: repellents{}}
+	for _, pods := range sets {
+		set, first := &siblings{pods}, pods[0]
+		ns.sets = append(ns.sets, set)
+		for i := 0; i < len(pods) && len(first.Claims) > 0; i++ {
+			for _, claim := range pods[i].Claims {
+				ns.byClaim[claim.Name] = append(ns.byClaim[claim.Name], pods[i])
+			}
 		}
+		if first.StatefulSetMember() {
+			ns.members = append(ns.members, pods...)
+		}
+		fileRepellents(set, first, ns.within, ns.beyond)
 	}
-	x.addRepellents(set, first)
+	return ns
 }
 
-func (x *index) addRepellents(owners *siblings, of *cluster.Pod) {
+func fileRepellents(owners *siblings, of *cluster.Pod, within, beyond repellents) {
 	terms := antiAffinityTerms(of)
 	for i := range terms {
-		var label scopedLabel
+		label, into := scopedLabel{}, beyond
 		if ownNamespaceOnly(&terms[i]) {
-			label.namespace = of.Namespace
+			label.namespace, into = of.Namespace, within
 		}
 		key, values := requiredLabel(terms[i].LabelSelector)
 		for _, value := range values {
 			label.key, label.value = key, value
-			x.repellents[label] = append(x.repellents[label], repellent{owners, of.Affinity, &terms[i]})
+			into[label] = append(into[label], repellent{owners, of.Affinity, &terms[i]})
 		}
 	}
 }
@@ -195,11 +199,11 @@ func (ro *roster) selected(owner *resident, term *corev1.PodAffinityTerm) iter.S
 	}
 }
 
-// repellents visits the anti-affinity terms that might select the pod.
+// repellents visits, in no order, the anti-affinity terms that might select the pod.
 func (ro *roster) repellents(r *resident, visit func(owner *resident, term *corev1.PodAffinityTerm)) {
 	ro.indexPods()
-	visitAll := func(label scopedLabel) {
-		for _, c := range ro.index.repellents[label] {
+	visitAll := func(filed []repellent) {
+		for _, c := range filed {
 			for _, owner := range ro.residents(c.owners) {
 				if owner.Affinity == c.of {
 					visit(owner, c.term)
@@ -207,12 +211,20 @@ func (ro *roster) repellents(r *resident, visit func(owner *resident, term *core
 			}
 		}
 	}
-	for _, scope := range []string{r.Namespace, ""} {
-		visitAll(scopedLabel{namespace: scope})
+	lookUp := func(in repellents, scope string) {
+		if len(in) == 0 {
+			return
+		}
+		visitAll(in[scopedLabel{namespace: scope}])
 		for key, value := range r.Labels {
-			visitAll(scopedLabel{scope, key, value})
+			visitAll(in[scopedLabel{scope, key, value}])
 		}
 	}
+	if ns := ro.index.namespaces[r.Namespace]; ns != nil {
+		lookUp(ns.within, r.Namespace)
+	}
+	lookUp(ro.index.repellents, r.Namespace)
+	lookUp(ro.index.repellents, "")
 	for _, other := range ro.unlisted {
 		terms := antiAffinityTerms(other.Pod)
 		for i := range terms {

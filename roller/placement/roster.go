@@ -19,12 +19,15 @@ type roster struct {
 	pending map[*cluster.Pod]*resident
 	// unlisted holds pods that the state does not have, and that the index therefore misses.
 	unlisted []*resident
-	// bySet holds the residents of the index's siblings, by their number.
-	bySet [][]*resident
+	// bySet holds the residents of the index's siblings.
+	bySet map[*siblings][]*resident
 }
 
 func newRoster(state *cluster.State) roster {
-	ro := roster{state: state, index: newIndex(), hosts: make([]*host, len(state.Nodes)), pending: make(map[*cluster.Pod]*resident, len(state.Pending))}
+	ro := roster{
+		state: state, index: newIndex(), hosts: make([]*host, len(state.Nodes)),
+		pending: make(map[*cluster.Pod]*resident, len(state.Pending)), bySet: map[*siblings][]*resident{},
+	}
 	hosts := make([]host, len(state.Nodes))
 	for i, node := range state.Nodes {
 		hosts[i], ro.hosts[i] = host{Node: node, cordoned: node.Cordoned()}, &hosts[i]

@@ -1,7 +1,9 @@
 package watch
 
 import (
+	"cmp"
 	"hash/crc32"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,9 +40,12 @@ type Census struct {
 	cluster  *cluster.State
 	identify func(*cluster.Pod) cluster.Workload
 	place    func(types.NodeName) Place
-	siblings func() map[cluster.Workload][][]*cluster.Pod
+	// siblings holds the sets of each workload, for the namespaces that have been asked about.
+	siblings map[string]map[cluster.Workload][][]*cluster.Pod
 	troubled func() []*cohort
-	cohorts  map[Key]*cohort
+	// ailing holds the cohorts that have a pod which is not Ready, or has ever failed.
+	ailing  func() map[Key]bool
+	cohorts map[Key]*cohort
 }
 
 // cohort is the running pods of one version of a workload.
@@ -53,26 +58,41 @@ type cohort struct {
 // NewCensus takes the workload of each pod, which is zero where nothing is expected of it, and the place of each node.
 // It overlooks crashes that came before since.
 func NewCensus(state *cluster.State, identify func(*cluster.Pod) cluster.Workload, place func(types.NodeName) Place, since time.Time) *Census {
-	c := &Census{cluster: state, identify: identify, place: place, cohorts: map[Key]*cohort{}}
-	c.siblings = sync.OnceValue(func() map[cluster.Workload][][]*cluster.Pod {
-		return lo.GroupBy(state.Siblings(), func(set []*cluster.Pod) cluster.Workload { return c.identify(set[0]) })
+	c := &Census{
+		cluster: state, identify: identify, place: place, cohorts: map[Key]*cohort{}, siblings: map[string]map[cluster.Workload][][]*cluster.Pod{},
+	}
+	c.troubled = sync.OnceValue(func() []*cohort {
+		pods := lo.Filter(state.Ailing(), func(pod *cluster.Pod, _ int) bool {
+			return (!pod.Ready || pod.Failures.LastCrash.After(since)) && !pod.Terminating() && !relapsedAt(pod).IsZero()
+		})
+		slices.SortFunc(pods, func(a, b *cluster.Pod) int {
+			return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		})
+		return lo.Compact(lo.UniqMap(pods, func(pod *cluster.Pod, _ int) *cohort { return c.cohortOf(pod) }))
 	})
-	c.troubled = sync.OnceValue(func() (all []*cohort) {
-		for _, node := range state.Nodes {
-			for _, pod := range node.Pods {
-				if (!pod.Ready || pod.Failures != nil && pod.Failures.LastCrash.After(since)) && !pod.Terminating() && !relapsedAt(pod).IsZero() {
-					all = append(all, c.cohortOf(pod))
-				}
-			}
-		}
-		return lo.Compact(lo.Uniq(all))
+	c.ailing = sync.OnceValue(func() map[Key]bool {
+		return lo.SliceToMap(state.Ailing(), func(pod *cluster.Pod) (Key, bool) { return KeyOf(identify(pod), pod.Version), true })
 	})
 	return c
 }
 
+func (c *Census) setsOf(workload cluster.Workload) [][]*cluster.Pod {
+	if c.siblings[workload.Namespace] == nil {
+		c.siblings[workload.Namespace] = lo.GroupBy(c.cluster.Space(workload.Namespace).Siblings,
+			func(set []*cluster.Pod) cluster.Workload { return c.identify(set[0]) })
+	}
+	return c.siblings[workload.Namespace][workload]
+}
+
+// inControl reports whether the pod is in the control of its cohort.
+func (c *Census) inControl(pod *cluster.Pod) bool {
+	place := c.place(pod.Node)
+	return !pod.Terminating() && (place == Outside || place == Outdated)
+}
+
 // podsOf leaves out those that are terminating.
 func (c *Census) podsOf(workload cluster.Workload) (pods []*cluster.Pod) {
-	for _, set := range c.siblings()[workload] {
+	for _, set := range c.setsOf(workload) {
 		for _, pod := range set {
 			if !pod.Terminating() {
 				pods = append(pods, pod)

@@ -108,10 +108,10 @@ func (w Watch) observed(c *cohort) (h Habit, witnessed bool) {
 func (w Watch) predates(pod *cluster.Pod) bool { return !pod.CreationTimestamp.After(w.Since) }
 
 // ranWell reports whether a pod of the cohort has worked on the control, so that the same is owed on the revision.
-func (w Watch) ranWell(c *cohort) bool {
-	return slices.ContainsFunc(c.control, func(pod *cluster.Pod) bool {
-		return pod.Ready && w.predates(pod) || pod.ReadyFor(w.brief(), w.facts.Now)
-	})
+func (w Watch) ranWell(c *cohort) bool { return slices.ContainsFunc(c.control, w.worked) }
+
+func (w Watch) worked(pod *cluster.Pod) bool {
+	return pod.Ready && w.predates(pod) || pod.ReadyFor(w.brief(), w.facts.Now)
 }
 
 func (w Watch) known(c *cohort) bool {
@@ -120,12 +120,23 @@ func (w Watch) known(c *cohort) bool {
 }
 
 // remember keeps what the control shows of the pods that are about to leave it.
+// Most are well and have no past, and then their cohorts need not be gathered.
 func (w *Watch) remember() {
-	known := lo.Keyify(w.Known)
-	for _, c := range lo.Compact(lo.UniqMap(w.facts.Leaving, func(pod *cluster.Pod, _ int) *cohort { return w.facts.Census.cohortOf(pod) })) {
-		if !lo.HasKey(known, c.key) && w.ranWell(c) {
-			w.Known = append(w.Known[max(0, len(w.Known)+1-maxKnown):], c.key)
+	census, known, seen := w.facts.Census, lo.Keyify(w.Known), make(map[Key]bool, len(w.facts.Leaving))
+	for _, pod := range w.facts.Leaving {
+		workload := census.identify(pod)
+		key := KeyOf(workload, pod.Version)
+		if workload.Kind == "" || seen[key] {
+			continue
 		}
+		seen[key] = true
+		if !lo.HasKey(known, key) && (w.worked(pod) && census.inControl(pod) || w.ranWell(census.cohortOf(pod))) {
+			w.Known = append(w.Known[max(0, len(w.Known)+1-maxKnown):], key)
+		}
+		if !census.ailing()[key] && !lo.HasKey(w.Habits, key) && !lo.HasKey(w.Old, key) {
+			continue
+		}
+		c := census.cohortOf(pod)
 		// A rate drifts by itself, which is no reason for a write.
 		past := w.Habits[c.key]
 		if h, witnessed := w.observed(c); witnessed && (h.Down != past.Down || h.AtStart > past.AtStart || h.PerHour > 2*past.PerHour) {
