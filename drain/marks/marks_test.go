@@ -36,9 +36,13 @@ func TestAnySequenceOfMarksIsUndoneExactly(t *testing.T) {
 			want := Wanted{
 				Keep:  lo.SampleBy([]cloud.KeepAnnotation{"", cloud.ScaleDownDisabled, cloud.DoNotDisrupt}, dice.IntN),
 				Steer: lo.SampleBy([]corev1.TaintEffect{"", corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoSchedule}, dice.IntN),
-				Avoid: toss(), Cordon: toss(), Exclude: toss(),
+				Avoid: toss(), Cordon: toss(), Exclude: toss(), Memo: Memo{Protected: toss()},
 			}
 			node = mark(node, want)
+			if direct := mark(original, want); !equality.Semantic.DeepEqual(node.ObjectMeta, direct.ObjectMeta) ||
+				node.Spec.Unschedulable != direct.Spec.Unschedulable || !lo.ElementsMatch(node.Spec.Taints, direct.Spec.Taints) {
+				t.Fatalf("wanted %+v, and got %+v, but %+v in one step", want, node, direct)
+			}
 			if want.Cordon && !node.Spec.Unschedulable || want.Exclude && !Excluded(node) ||
 				want.Keep != "" && node.Annotations[string(want.Keep)] != "true" ||
 				Steered(node) != (want.Steer != "") || (Reader{}).Set(node, "kube-system", want) != nil {

@@ -51,7 +51,9 @@ type Pacer struct {
 func NewPacer(facts Facts) *Pacer {
 	p := &Pacer{facts: facts, budgets: map[budgetKey]*budgetUse{}, steers: map[types.NodeName]*Steer{}}
 	for _, d := range facts.Drains {
-		p.trips, p.steers[d.Node] = append(p.trips, d.Trips...), d.Steer
+		if p.trips = append(p.trips, d.Trips...); d.Steer != nil {
+			p.steers[d.Node] = d.Steer
+		}
 	}
 	for _, trip := range p.trips {
 		p.countAgainstBudget(trip)

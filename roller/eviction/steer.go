@@ -27,7 +27,7 @@ const (
 // No other pod goes while the taints are firm.
 func (p *Pacer) steeringBusy(d *Drain, route placement.Route) reason.Reason {
 	for _, node := range slices.Sorted(maps.Keys(p.steers)) {
-		if steer := p.steers[node]; steer != nil && steer.Pod != route.Pod.UID && (steer.Hard || len(route.AwayFrom) > 0) {
+		if steer := p.steers[node]; steer.Pod != route.Pod.UID && (steer.Hard || len(route.AwayFrom) > 0) {
 			return reason.Evicting.Because("pod %s waits while a pod of node %s is steered", route.Pod.Key(), node)
 		}
 	}
@@ -70,7 +70,8 @@ func (p *Pacer) LiftSteer(node types.NodeName, s State, paused bool) State {
 	trip := s.Trip(steer.Pod)
 	answered := trip != nil && (trip.HasLeft() || !trip.Standing() && !trip.Asked.Before(steer.Since))
 	if answered || paused || !now.Before(steer.Since.Add(steerLimit)) {
-		s.Steer, p.steers[node] = nil, nil
+		s.Steer = nil
+		delete(p.steers, node)
 	}
 	return s
 }

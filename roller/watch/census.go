@@ -90,6 +90,15 @@ func (c *Census) inControl(pod *cluster.Pod) bool {
 	return !pod.Terminating() && (place == Outside || place == Outdated)
 }
 
+// hasPeer reports whether the control of the pod's cohort has another pod that is such. It gathers no cohort.
+func (c *Census) hasPeer(pod *cluster.Pod, such func(*cluster.Pod) bool) bool {
+	return slices.ContainsFunc(c.setsOf(c.identify(pod)), func(set []*cluster.Pod) bool {
+		return slices.ContainsFunc(set, func(other *cluster.Pod) bool {
+			return other != pod && other.Version == pod.Version && such(other) && c.inControl(other)
+		})
+	})
+}
+
 // podsOf leaves out those that are terminating.
 func (c *Census) podsOf(workload cluster.Workload) (pods []*cluster.Pod) {
 	for _, set := range c.setsOf(workload) {

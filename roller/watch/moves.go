@@ -90,9 +90,11 @@ func (w Watch) LastStays(pod *cluster.Pod, soak time.Duration, moving bool, leav
 	if soak == 0 || !pod.Ready || census.place(pod.Node) != Outdated {
 		return reason.Wait{}
 	}
+	if census.hasPeer(pod, func(other *cluster.Pod) bool { return other.Ready && !leaves(other) }) {
+		return reason.Wait{}
+	}
 	c := census.cohortOf(pod)
-	if c == nil || slices.ContainsFunc(c.control, func(other *cluster.Pod) bool { return other != pod && other.Ready && !leaves(other) }) ||
-		w.habit(c).within(soak) {
+	if c == nil || w.habit(c).within(soak) {
 		return reason.Wait{}
 	}
 	steady := lo.FilterMap(c.anew, func(other *cluster.Pod, _ int) (time.Time, bool) { return other.SteadySince(), other.Ready })
