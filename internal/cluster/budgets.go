@@ -3,7 +3,10 @@ package cluster
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
+	"sync"
+	"unsafe"
 
 	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
@@ -56,6 +59,10 @@ type budgetIndex struct {
 	keys    []string
 	// rest need no label.
 	rest []*budget
+
+	mu sync.Mutex
+	// answers are by the address of a set of labels, which replicas share.
+	answers map[unsafe.Pointer][]*policyv1.PodDisruptionBudget
 }
 
 // budgetTable indexes a namespace's budgets anew only when one of them has changed.
@@ -114,7 +121,7 @@ func indexBudgets(budgets []*budget) *budgetIndex {
 			uses[need[0]]++
 		}
 	}
-	x := &budgetIndex{byLabel: map[label][]*budget{}}
+	x := &budgetIndex{byLabel: map[label][]*budget{}, answers: map[unsafe.Pointer][]*policyv1.PodDisruptionBudget{}}
 	for _, b := range budgets {
 		if b.needs == nil {
 			x.rest = append(x.rest, b)
@@ -132,11 +139,29 @@ func indexBudgets(budgets []*budget) *budgetIndex {
 }
 
 // BudgetsOf returns the PodDisruptionBudgets over a pod, sorted by name. It is cheap enough to ask of every pod.
-func (s *State) BudgetsOf(pod *Pod) (over []*policyv1.PodDisruptionBudget) {
+func (s *State) BudgetsOf(pod *Pod) []*policyv1.PodDisruptionBudget {
 	x := s.budgets[pod.Namespace]
 	if x == nil {
 		return nil
 	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	key := reflect.ValueOf(pod.Labels).UnsafePointer()
+	over, known := x.answers[key]
+	if !known {
+		if len(x.answers) >= maxAnswers {
+			clear(x.answers)
+		}
+		over = slices.Clip(x.over(pod))
+		x.answers[key] = over
+	}
+	return over
+}
+
+// maxAnswers bounds what is remembered of pods that have come and gone.
+const maxAnswers = 4096
+
+func (x *budgetIndex) over(pod *Pod) (over []*policyv1.PodDisruptionBudget) {
 	try := func(budgets []*budget) {
 		for _, b := range budgets {
 			if b.selector.Matches(labels.Set(pod.Labels)) {

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+
+	"github.com/samber/lo"
 )
 
 // Space is the Pending pods of one namespace, and those on nodes.
@@ -25,6 +27,24 @@ func Derive[T any](s *Space, build func(siblings [][]*Pod) *T) *T {
 		known, _ = s.derived.LoadOrStore(key, build(s.Siblings))
 	}
 	return known.(*T)
+}
+
+// Kinds sorts the sets of siblings of one namespace.
+type Kinds struct {
+	// MayBeStateful have to be looked at pod by pod, to tell their workload.
+	MayBeStateful [][]*Pod
+	// Stateless are by their controller.
+	Stateless map[Workload][][]*Pod
+}
+
+// Kinds is derived once.
+func (s *Space) Kinds() *Kinds {
+	return Derive(s, func(sets [][]*Pod) *Kinds {
+		stateful, stateless := lo.FilterReject(sets, func(set []*Pod, _ int) bool { return len(set[0].Claims) > 0 || set[0].DeclaredMember() })
+		return &Kinds{stateful, lo.GroupBy(stateless, func(set []*Pod) Workload {
+			return Workload{set[0].Namespace, set[0].Controller.Kind, set[0].Controller.Name}
+		})}
+	})
 }
 
 // Spaces returns those of the namespaces that have a pod, by name.

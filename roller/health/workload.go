@@ -18,7 +18,7 @@ type Workloads struct {
 	cluster *cluster.State
 	byID    map[cluster.Workload]*Workload
 	// opened holds the namespaces whose stateful pods have been counted.
-	opened map[string]*kinds
+	opened map[string]*cluster.Kinds
 	// owned maps StatefulSets that have a controller, and that controller, to their workload.
 	owned func() map[cluster.Workload]cluster.Workload
 	// charts holds the stateful workloads that share a value of chartLabel.
@@ -62,7 +62,7 @@ func Of(state *cluster.State) *Workloads {
 	return &Workloads{
 		cluster: state, troubled: sync.OnceValue(state.NamespacesRefusingPods), unplaced: map[*Trip]*cluster.Pod{},
 		owned: sync.OnceValue(func() map[cluster.Workload]cluster.Workload { return ownedSets(state) }), charts: map[chart][]*Workload{},
-		byID: map[cluster.Workload]*Workload{}, opened: map[string]*kinds{},
+		byID: map[cluster.Workload]*Workload{}, opened: map[string]*cluster.Kinds{},
 	}
 }
 
@@ -117,33 +117,20 @@ func (ws *Workloads) Named(id cluster.Workload) *Workload {
 	if w == nil {
 		w = &Workload{ID: id}
 		ws.byID[id] = w
-		for _, siblings := range sets.stateless[id] {
+		for _, siblings := range sets.Stateless[id] {
 			ws.count(siblings)
 		}
 	}
 	return w
 }
 
-// kinds sorts the sets of siblings of one namespace.
-type kinds struct {
-	mayBeStateful [][]*cluster.Pod
-	stateless     map[cluster.Workload][][]*cluster.Pod
-}
-
-func kindsOf(sets [][]*cluster.Pod) *kinds {
-	stateful, stateless := lo.FilterReject(sets, func(siblings []*cluster.Pod, _ int) bool {
-		return len(siblings[0].Claims) > 0 || siblings[0].DeclaredMember()
-	})
-	return &kinds{stateful, lo.GroupBy(stateless, func(siblings []*cluster.Pod) cluster.Workload { return controllerOf(siblings[0]) })}
-}
-
 // open counts a namespace's pods that may be stateful at once, since only a look at each tells its quorum.
-func (ws *Workloads) open(namespace string) *kinds {
+func (ws *Workloads) open(namespace string) *cluster.Kinds {
 	sets := ws.opened[namespace]
 	if sets == nil {
-		sets = cluster.Derive(ws.cluster.Space(namespace), kindsOf)
+		sets = ws.cluster.Space(namespace).Kinds()
 		ws.opened[namespace] = sets
-		for _, siblings := range sets.mayBeStateful {
+		for _, siblings := range sets.MayBeStateful {
 			ws.count(siblings)
 		}
 	}

@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -40,8 +41,8 @@ type Census struct {
 	cluster  *cluster.State
 	identify func(*cluster.Pod) cluster.Workload
 	place    func(types.NodeName) Place
-	// siblings holds the sets of each workload, for the namespaces that have been asked about.
-	siblings map[string]map[cluster.Workload][][]*cluster.Pod
+	// stateful holds the sets that may be so, by workload, for the namespaces that have been asked about.
+	stateful map[string]map[cluster.Workload][][]*cluster.Pod
 	troubled func() []*cohort
 	// ailing holds the cohorts that have a pod which is not Ready, or has ever failed.
 	ailing  func() map[Key]bool
@@ -59,7 +60,7 @@ type cohort struct {
 // It overlooks crashes that came before since.
 func NewCensus(state *cluster.State, identify func(*cluster.Pod) cluster.Workload, place func(types.NodeName) Place, since time.Time) *Census {
 	c := &Census{
-		cluster: state, identify: identify, place: place, cohorts: map[Key]*cohort{}, siblings: map[string]map[cluster.Workload][][]*cluster.Pod{},
+		cluster: state, identify: identify, place: place, cohorts: map[Key]*cohort{}, stateful: map[string]map[cluster.Workload][][]*cluster.Pod{},
 	}
 	c.troubled = sync.OnceValue(func() []*cohort {
 		pods := lo.Filter(state.Ailing(), func(pod *cluster.Pod, _ int) bool {
@@ -76,12 +77,24 @@ func NewCensus(state *cluster.State, identify func(*cluster.Pod) cluster.Workloa
 	return c
 }
 
-func (c *Census) setsOf(workload cluster.Workload) [][]*cluster.Pod {
-	if c.siblings[workload.Namespace] == nil {
-		c.siblings[workload.Namespace] = lo.GroupBy(c.cluster.Space(workload.Namespace).Siblings,
-			func(set []*cluster.Pod) cluster.Workload { return c.identify(set[0]) })
+// all yields a workload's pods. It comes to those that may be stateful last, since they are dearer to find.
+func (c *Census) all(workload cluster.Workload) iter.Seq[*cluster.Pod] {
+	return func(yield func(*cluster.Pod) bool) {
+		kinds := c.cluster.Space(workload.Namespace).Kinds()
+		for _, set := range kinds.Stateless[workload] {
+			if c.identify(set[0]) == workload && !lo.EveryBy(set, yield) {
+				return
+			}
+		}
+		if c.stateful[workload.Namespace] == nil {
+			c.stateful[workload.Namespace] = lo.GroupBy(kinds.MayBeStateful, func(set []*cluster.Pod) cluster.Workload { return c.identify(set[0]) })
+		}
+		for _, set := range c.stateful[workload.Namespace][workload] {
+			if !lo.EveryBy(set, yield) {
+				return
+			}
+		}
 	}
-	return c.siblings[workload.Namespace][workload]
 }
 
 // inControl reports whether the pod is in the control of its cohort.
@@ -92,20 +105,19 @@ func (c *Census) inControl(pod *cluster.Pod) bool {
 
 // hasPeer reports whether the control of the pod's cohort has another pod that is such. It gathers no cohort.
 func (c *Census) hasPeer(pod *cluster.Pod, such func(*cluster.Pod) bool) bool {
-	return slices.ContainsFunc(c.setsOf(c.identify(pod)), func(set []*cluster.Pod) bool {
-		return slices.ContainsFunc(set, func(other *cluster.Pod) bool {
-			return other != pod && other.Version == pod.Version && such(other) && c.inControl(other)
-		})
-	})
+	for other := range c.all(c.identify(pod)) {
+		if other != pod && other.Version == pod.Version && such(other) && c.inControl(other) {
+			return true
+		}
+	}
+	return false
 }
 
 // podsOf leaves out those that are terminating.
 func (c *Census) podsOf(workload cluster.Workload) (pods []*cluster.Pod) {
-	for _, set := range c.setsOf(workload) {
-		for _, pod := range set {
-			if !pod.Terminating() {
-				pods = append(pods, pod)
-			}
+	for pod := range c.all(workload) {
+		if !pod.Terminating() {
+			pods = append(pods, pod)
 		}
 	}
 	return pods
