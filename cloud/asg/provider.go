@@ -1,4 +1,3 @@
-// Package asg reads and changes EC2 Auto Scaling groups.
 package asg
 
 import (

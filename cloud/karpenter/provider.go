@@ -1,4 +1,3 @@
-// Package karpenter reads NodePools, and creates and deletes their NodeClaims. It never edits a NodePool.
 package karpenter
 
 import (

@@ -1,4 +1,3 @@
-// Package doctor answers "will it work here?", with the rights of whoever asks.
 package doctor
 
 import (

@@ -1,4 +1,3 @@
-// Package consent says what would end with a pod or a node, and what their owners allow.
 package consent
 
 import (

@@ -26,6 +26,7 @@ type index struct {
 }
 
 // namespace depends on its pods alone, and so lasts from pass to pass while they do.
+// The models of one cache's states therefore share it, and no two of them may be used at once.
 type namespace struct {
 	sets    []*siblings
 	byLabel map[string]map[string][]*siblings

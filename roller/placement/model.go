@@ -1,7 +1,3 @@
-// Package placement answers "where would these pods go, and if nowhere, why?" as kube-scheduler would.
-//
-// It does no I/O and never changes the state that it is given. Nothing in it is safe for concurrent use,
-// nor are two models of one cache's states, which share the indexes of namespaces.
 package placement
 
 import (
