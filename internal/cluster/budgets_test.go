@@ -60,7 +60,7 @@ func BenchmarkBudgetsOf(b *testing.B) {
 	state := NewState(Objects{Budgets: budgets})
 	pod := &Pod{Labels: map[string]string{"name": "postgres", "instance": "7", "tier": "db"}}
 	for b.Loop() {
-		if len(state.BudgetsOf(pod)) != 1 {
+		if len(state.budgets[""].over(pod)) != 1 {
 			b.Fatal("the budget was missed")
 		}
 	}

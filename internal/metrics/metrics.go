@@ -46,7 +46,7 @@ func New(version string) *Metrics {
 	m.registry.MustRegister(m.state, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	m.phases = m.histogram("step_phase_duration_seconds",
-		"Time that a step spent in a phase: launching, draining, detaching, terminating or recovering.",
+		"Time that a step spent in a phase: launching, draining, watching, detaching, terminating or recovering.",
 		[]float64{5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800}, "group", "phase")
 	m.replaced = m.counter("nodes_replaced_total", "Outdated nodes replaced.", "group")
 	m.stalls = m.counter("stalls_total", "Times that a step lost its replacement and capacity was raised again.", "group")
@@ -88,7 +88,7 @@ func (m *Metrics) Publish(gauges Gauges) {
 	}
 }
 
-// PhaseDone records how long a step was launching, draining, detaching, terminating or recovering.
+// PhaseDone records how long a step was launching, draining, watching, detaching, terminating or recovering.
 func (m *Metrics) PhaseDone(group cloud.GroupID, phase string, d time.Duration) {
 	m.phases.WithLabelValues(label(group), phase).Observe(d.Seconds())
 }
