@@ -8,7 +8,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -24,7 +24,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     eks.amazonaws.com/role-arn: arn:aws:iam::000000000000:role/zoneroller
     helm.sh/resource-policy: keep
@@ -35,7 +35,7 @@ metadata:
   name: zoneroller
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes, services]
@@ -81,7 +81,7 @@ metadata:
   name: zoneroller-operator
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   # Orders look their nodes up.
   - apiGroups: [""]
@@ -94,7 +94,7 @@ metadata:
   name: zoneroller-planner
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes, services]
@@ -131,7 +131,7 @@ metadata:
   name: zoneroller
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -148,7 +148,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   # RBAC cannot limit create by name.
   - apiGroups: [coordination.k8s.io]
@@ -182,7 +182,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -208,7 +208,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -229,7 +229,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -250,7 +250,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -267,7 +267,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     app.kubernetes.io/name: zoneroller
@@ -284,7 +284,7 @@ metadata:
   namespace: "kube-system"
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   selector:
@@ -327,7 +327,7 @@ spec:
               app.kubernetes.io/component: roller
       containers:
         - name: zoneroller
-          image: "REPLACE_WITH_IMAGE_REPOSITORY:0.2.0"
+          image: "REPLACE_WITH_IMAGE_REPOSITORY:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -376,7 +376,7 @@ metadata:
   name: zoneroller
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   matchConstraints:
     resourceRules:
@@ -398,7 +398,7 @@ metadata:
   name: zoneroller.pods
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   matchConstraints:
     resourceRules:
@@ -442,7 +442,7 @@ metadata:
   name: zoneroller
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   policyName: zoneroller
   validationActions: [Deny]
@@ -453,7 +453,7 @@ metadata:
   name: zoneroller.pods
   labels:
     app.kubernetes.io/name: zoneroller
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   policyName: zoneroller.pods
   validationActions: [Deny]
