@@ -13,8 +13,7 @@ import (
 
 var large = flag.Bool("large", false, "also play the scenarios of hundreds of nodes")
 
-// expireTogether has more nodes than the default surge can get through in the last tenth of their lives.
-// The roller starts when so much of them is left.
+// expireTogether is a pool whose nodes were all born at once. The roller starts when so much of their life is left.
 func expireTogether(nodes int, life, left time.Duration) func(*world.World) {
 	return func(w *world.World) {
 		k := w.Karpenter()
@@ -38,6 +37,7 @@ func expireTogether(nodes int, life, left time.Duration) func(*world.World) {
 	}
 }
 
+// The last tenth of so short a life leaves no margin, so the roll has to begin before it.
 var _ = add("pool-expires-together", embeddedOnly, expireTogether(18, 8*time.Hour, 3*time.Hour))
 
 func TestLargePoolExpiresTogether(t *testing.T) {
