@@ -120,15 +120,16 @@ func (d Doctor) RequireRights(ctx context.Context, groups []cloud.Group) error {
 // It returns nil if ctx ends first.
 func (d Doctor) RequireAtStart(ctx context.Context) error {
 	needed := lo.Ternary(d.Settings.DryRun, d.neededToRead(), d.needed(nil))
-	for {
+	for first := true; ; first = false {
 		missing, err := d.lacking(ctx, needed)
 		switch {
 		case len(missing) > 0:
 			return fmt.Errorf("the service may not %s; %s", missing, grantRights)
 		case err == nil || ctx.Err() != nil:
 			return nil
+		case first:
+			utilruntime.HandleErrorWithContext(ctx, err, "Waiting for the cluster to say which rights the service has")
 		}
-		utilruntime.HandleErrorWithContext(ctx, err, "The cluster does not say which rights the service has")
 		select {
 		case <-ctx.Done():
 		case <-time.After(askAgain):

@@ -71,7 +71,8 @@ func (c *Rules) Objections(pod *cluster.Pod) (all []reason.Reason) {
 		add(c.pinnedDisk(pod))
 	}
 	add(c.protected(pod))
-	for _, loss := range c.Losses(pod) {
+	var few [2]Loss // Every outdated pod is asked in every pass, so these stay off the heap.
+	for _, loss := range c.appendLosses(few[:0], pod) {
 		add(loss.Objection)
 	}
 	return all

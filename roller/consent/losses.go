@@ -58,7 +58,9 @@ func (l Loss) Discard() health.Discard {
 }
 
 // Losses lists what the pod's eviction would end. Volumes has the rest of what ends with its node.
-func (c *Rules) Losses(pod *cluster.Pod) (all []Loss) {
+func (c *Rules) Losses(pod *cluster.Pod) []Loss { return c.appendLosses(nil, pod) }
+
+func (c *Rules) appendLosses(all []Loss, pod *cluster.Pod) []Loss {
 	if pod.Controller.Kind == "" {
 		all = append(all, c.wholePod(pod))
 	}
