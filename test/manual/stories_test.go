@@ -136,7 +136,7 @@ func deadline(r *reader) {
 	r.runs("replace", "plan")
 	r.Sleep(time.Hour)
 	r.Expect(r.MovesOf("ledger") == 0, "consent does not yield to a deadline")
-	r.runs("allow", "wait")
+	r.runs("status", "allow", "wait")
 	r.Expect(r.MovesOf("ledger") == 1, "the pod has moved")
 }
 
