@@ -1,6 +1,7 @@
 // Package placement answers "where would these pods go, and if nowhere, why?" as kube-scheduler would.
 //
 // It does no I/O and never changes the state that it is given. Nothing in it is safe for concurrent use.
+// The models of one cache's states share their namespaces' indexes, so no two may be used at once.
 //
 // # What is judged
 //
