@@ -78,9 +78,9 @@ func newBudgetTable() *budgetTable {
 	return &budgetTable{map[string]map[string]*budget{}, map[string]bool{}, map[string][]*policyv1.PodDisruptionBudget{}, map[string]*budgetIndex{}}
 }
 
-func (t *budgetTable) empty() { *t = *newBudgetTable() }
+func (t *budgetTable) Empty() { *t = *newBudgetTable() }
 
-func (t *budgetTable) put(b *budget) bool {
+func (t *budgetTable) Put(b *budget) bool {
 	if t.byNamespace[b.Namespace] == nil {
 		t.byNamespace[b.Namespace] = map[string]*budget{}
 	}
@@ -88,7 +88,7 @@ func (t *budgetTable) put(b *budget) bool {
 	return true
 }
 
-func (t *budgetTable) drop(b *budget) bool {
+func (t *budgetTable) Drop(b *budget) bool {
 	delete(t.byNamespace[b.Namespace], b.Name)
 	t.stale[b.Namespace] = true
 	return true

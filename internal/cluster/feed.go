@@ -88,21 +88,21 @@ func (f *feed[O, R]) Resync() error      { return nil }
 
 func (f *feed[O, R]) Update(item any) error {
 	reduced := f.reduce(item.(O))
-	f.cache.change(func() bool { return f.shelf.put(reduced) })
+	f.cache.change(func() bool { return f.shelf.Put(reduced) })
 	return nil
 }
 
 func (f *feed[O, R]) Delete(item any) error {
 	reduced := f.reduce(item.(O))
-	f.cache.change(func() bool { return f.shelf.drop(reduced) })
+	f.cache.change(func() bool { return f.shelf.Drop(reduced) })
 	return nil
 }
 
 func (f *feed[O, R]) Replace(items []any, _ string) error {
 	f.cache.change(func() bool {
-		f.shelf.empty()
+		f.shelf.Empty()
 		for _, item := range items {
-			f.shelf.put(item.(*listed[R]).reduced)
+			f.shelf.Put(item.(*listed[R]).reduced)
 		}
 		return true
 	})

@@ -26,7 +26,7 @@ func (t *nodeTable) find(name types.NodeName) (int, bool) {
 	return slices.BinarySearchFunc(t.sorted, name, func(n *Node, name types.NodeName) int { return cmp.Compare(n.Name, name) })
 }
 
-func (t *nodeTable) put(n *Node) bool {
+func (t *nodeTable) Put(n *Node) bool {
 	i, found := t.find(n.Name)
 	if !found || t.sorted[i].Object.Spec.ProviderID != n.Object.Spec.ProviderID {
 		t.places = nil
@@ -38,7 +38,7 @@ func (t *nodeTable) put(n *Node) bool {
 	return true
 }
 
-func (t *nodeTable) drop(n *Node) bool {
+func (t *nodeTable) Drop(n *Node) bool {
 	i, found := t.find(n.Name)
 	if found {
 		t.sorted, t.places = slices.Delete(t.sorted, i, i+1), nil
@@ -46,7 +46,7 @@ func (t *nodeTable) drop(n *Node) bool {
 	return found
 }
 
-func (t *nodeTable) empty() { t.sorted, t.places = nil, nil }
+func (t *nodeTable) Empty() { t.sorted, t.places = nil, nil }
 
 func (t *nodeTable) wrote(n *Node) {
 	if t.written == nil {

@@ -40,10 +40,10 @@ func newPodTable() *podTable {
 	return &podTable{byNode: newFiling[types.NodeName](), siblings: newFiling[likeness](), ailing: map[*Pod]bool{}}
 }
 
-func (t *podTable) empty() { *t = *newPodTable() }
+func (t *podTable) Empty() { *t = *newPodTable() }
 
-func (t *podTable) put(pod *Pod) bool {
-	t.drop(pod)
+func (t *podTable) Put(pod *Pod) bool {
+	t.Drop(pod)
 	t.add(pod)
 	return true
 }
@@ -61,7 +61,7 @@ func (t *podTable) add(pod *Pod) {
 	}
 }
 
-func (t *podTable) drop(pod *Pod) bool {
+func (t *podTable) Drop(pod *Pod) bool {
 	// It may have been filed before it had its node, and with other labels.
 	for _, node := range []types.NodeName{pod.Node, ""} {
 		if filed := t.byNode.remove(node, pod); filed != nil {

@@ -18,7 +18,7 @@ func TestPodTableFollowsEvents(t *testing.T) {
 	dice := rand.New(rand.NewPCG(1, 2))
 	st, pods := newStore(), map[string]*Pod{}
 	// The state has no node b.
-	st.nodes.put(NewNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}))
+	st.nodes.Put(NewNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}))
 	var got []*State
 	var want []podsByNode
 	labels := []map[string]string{{"app": "a"}, {"app": "b"}}
@@ -35,13 +35,13 @@ func TestPodTableFollowsEvents(t *testing.T) {
 		pods[pod.Name] = pod
 		switch roll := dice.IntN(30); {
 		case roll == 0:
-			st.pods.empty()
+			st.pods.Empty()
 			fill(st.pods, lo.Values(pods), whole)
 		case roll < 10:
 			delete(pods, pod.Name)
-			st.pods.drop(pod)
+			st.pods.Drop(pod)
 		default:
-			st.pods.put(pod)
+			st.pods.Put(pod)
 		}
 		if dice.IntN(4) == 0 {
 			got, want = append(got, st.snapshot()), append(want, filed(pods))
@@ -78,7 +78,7 @@ func filed(pods map[string]*Pod) podsByNode {
 
 func TestWhatIsDerivedLastsUntilItsNamespaceChanges(t *testing.T) {
 	st := newStore()
-	put := func(namespace, name string) { st.pods.put(&Pod{Spec: &Spec{}, Namespace: namespace, Name: name}) }
+	put := func(namespace, name string) { st.pods.Put(&Pod{Spec: &Spec{}, Namespace: namespace, Name: name}) }
 	count := func(s *State, namespace string) *int {
 		return Derive(s.Space(namespace), func(siblings [][]*Pod) *int { return new(len(lo.Flatten(siblings))) })
 	}

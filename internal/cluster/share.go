@@ -49,7 +49,7 @@ func (t *trimmer) pod(whole *corev1.Pod) *Pod {
 	if sibling != nil {
 		pod.Controller = sibling.Controller
 		reuse(&pod.Annotations, sibling.Annotations, maps.Equal)
-		pod.Spec = pod.Spec.sharing(sibling.Spec)
+		pod.Spec = pod.sharing(sibling.Spec)
 	}
 	t.latest[key] = pod
 	return pod

@@ -3,12 +3,12 @@ package cluster
 import "maps"
 
 // shelf holds one kind, indexed as its events arrive, so that a snapshot costs little for what has not changed.
-// put and drop report whether a snapshot might now differ. A shelf has no lock.
+// Put and Drop report whether a snapshot might now differ. A shelf has no lock.
 type shelf[R any] interface {
-	put(R) bool
-	// drop takes a deletion's last word, which may differ from what was put in all but its name.
-	drop(R) bool
-	empty()
+	Put(R) bool
+	// Drop takes a deletion's last word, which may differ from what was put in all but its name.
+	Drop(R) bool
+	Empty()
 }
 
 // mirror is a map. A snapshot costs nothing, and the first change after it copies the map.
@@ -28,16 +28,16 @@ func mirrorBy[R any, K comparable](key func(R) K) *mirror[R, K, R] {
 	return newMirror(func(r R) (K, R, bool) { return key(r), r, true })
 }
 
-func (m *mirror[R, K, V]) put(r R) bool {
+func (m *mirror[R, K, V]) Put(r R) bool {
 	key, value, kept := m.entry(r)
 	if !kept {
-		return m.drop(r)
+		return m.Drop(r)
 	}
 	m.writable()[key] = value
 	return true
 }
 
-func (m *mirror[R, K, V]) drop(r R) bool {
+func (m *mirror[R, K, V]) Drop(r R) bool {
 	key, _, _ := m.entry(r)
 	_, had := m.items[key]
 	if had {
@@ -46,7 +46,7 @@ func (m *mirror[R, K, V]) drop(r R) bool {
 	return had
 }
 
-func (m *mirror[R, K, V]) empty() { m.items, m.shared = map[K]V{}, false }
+func (m *mirror[R, K, V]) Empty() { m.items, m.shared = map[K]V{}, false }
 
 func (m *mirror[R, K, V]) writable() map[K]V {
 	if m.shared {
@@ -63,25 +63,25 @@ func (m *mirror[R, K, V]) snapshot() map[K]V {
 // pair indexes one kind in two ways. The first has every object.
 type pair[R any] struct{ all, other shelf[R] }
 
-func (p pair[R]) put(r R) bool {
-	p.other.put(r)
-	return p.all.put(r)
+func (p pair[R]) Put(r R) bool {
+	p.other.Put(r)
+	return p.all.Put(r)
 }
 
-func (p pair[R]) drop(r R) bool {
-	p.other.drop(r)
-	return p.all.drop(r)
+func (p pair[R]) Drop(r R) bool {
+	p.other.Drop(r)
+	return p.all.Drop(r)
 }
 
-func (p pair[R]) empty() {
-	p.other.empty()
-	p.all.empty()
+func (p pair[R]) Empty() {
+	p.other.Empty()
+	p.all.Empty()
 }
 
 // fill puts objects that are at hand on a shelf.
 func fill[O, R any](to shelf[R], objects []O, reduce func(O) R) {
 	for _, o := range objects {
-		to.put(reduce(o))
+		to.Put(reduce(o))
 	}
 }
 

@@ -45,13 +45,13 @@ func newTable[K comparable, V any]() *table[K, V] {
 	return &table[K, V]{rows: rows[K, V]{}, filed: map[types.NamespacedName]*row[K, V]{}}
 }
 
-func (t *table[K, V]) empty() { *t = *newTable[K, V]() }
+func (t *table[K, V]) Empty() { *t = *newTable[K, V]() }
 
-func (t *table[K, V]) drop(old *row[K, V]) bool {
-	return t.put(&row[K, V]{namespace: old.namespace, name: old.name})
+func (t *table[K, V]) Drop(old *row[K, V]) bool {
+	return t.Put(&row[K, V]{namespace: old.namespace, name: old.name})
 }
 
-func (t *table[K, V]) put(next *row[K, V]) bool {
+func (t *table[K, V]) Put(next *row[K, V]) bool {
 	id := types.NamespacedName{Namespace: next.namespace, Name: next.name}
 	old := t.filed[id]
 	if old == nil && !next.matters || old != nil && next.matters && old.key == next.key && reflect.DeepEqual(old.value, next.value) {

@@ -46,8 +46,8 @@ func TestPlacementAgreesWithTheScheduler(t *testing.T) {
 	j := &comparison{t: t, state: state, model: placement.New(state)}
 	queues := lo.Map(trials, func(trial *trial, _ int) []placement.Route { return j.order(trial) })
 	for len(queues) > 0 {
-		verdicts := c.schedule(lo.Map(queues, func(queue []placement.Route, _ int) placement.Move { return queue[0] }))
-		queues = lo.FilterMap(queues, func(queue []placement.Route, _ int) ([]placement.Move, bool) {
+		verdicts := c.schedule(lo.Map(queues, func(queue []placement.Route, _ int) placement.Route { return queue[0] }))
+		queues = lo.FilterMap(queues, func(queue []placement.Route, _ int) ([]placement.Route, bool) {
 			inStep := j.compare(queue[0], verdicts[queue[0].Pod])
 			return queue[1:], inStep && len(queue) > 1
 		})
@@ -83,7 +83,7 @@ func (j *comparison) order(t *trial) []placement.Route {
 	pods := lo.Filter(j.state.Pending, func(pod *cluster.Pod, _ int) bool { return pod.Labels[caseLabel] == t.name })
 	proof, refusal := j.model.Try(anywhere(pods...))
 	if refusal != nil {
-		return lo.Map(pods, func(pod *cluster.Pod, _ int) placement.Route { return placement.Move{Pod: pod} })
+		return lo.Map(pods, func(pod *cluster.Pod, _ int) placement.Route { return placement.Route{Pod: pod} })
 	}
 	j.proofs++
 	return proof.Routes

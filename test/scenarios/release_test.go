@@ -135,7 +135,9 @@ func binaryOfImage(t *testing.T) string {
 		lo.Must0(json.Unmarshal(lo.Must(os.ReadFile(path)), &d))
 		return d
 	}
-	blob := func(digest string) string { return filepath.Join(layout, "blobs", strings.Replace(digest, ":", "/", 1)) }
+	blob := func(digest string) string {
+		return filepath.Join(layout, "blobs", strings.Replace(digest, ":", "/", 1))
+	}
 	image := read(filepath.Join(layout, "index.json"))
 	for len(image.Manifests) > 0 {
 		image = read(blob(image.Manifests[0].Digest))
