@@ -54,7 +54,9 @@ func (r *Roller) record(ctx context.Context, g *planner.GroupPlan, planned journ
 
 	// A group that cannot be planned keeps its journal, and only its status changes.
 	j := lo.CoalesceOrEmpty(g.Journal, planned.Journal)
-	urgent := len(g.Marks) > 0 || g.Acts() || len(g.Transitions) > 0 || len(g.History) > 0 || last.answered != r.answered
+	// The nodes of a large surge are drained within moments of each other, and that would be seen again after a kill.
+	eventful := slices.ContainsFunc(g.Transitions, func(t news.Transition) bool { return t.Event != news.Drained })
+	urgent := len(g.Marks) > 0 || g.Acts() || eventful || len(g.History) > 0 || last.answered != r.answered
 	switch {
 	case g.Forget:
 		return r.written(ctx, g.ID, limited(ctx, func(ctx context.Context) error { return r.Journals.Delete(ctx, g.ID) }))

@@ -15,7 +15,7 @@ import (
 const (
 	overridePrefix = "zoneroller/"
 	managedTag     = overridePrefix + "managed"
-	// LineageKey, after "zoneroller/", is the tag that successive groups of one purpose share.
+	// LineageKey is the tag, after "zoneroller/", that successive groups of one purpose share.
 	LineageKey = "lineage"
 )
 

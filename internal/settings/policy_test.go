@@ -58,7 +58,7 @@ func TestAKeyThatIsNearlyAnOverrideIsBad(t *testing.T) {
 }
 
 func TestNoSurge(t *testing.T) {
-	for text, none := range map[string]bool{"0": true, "0%": true, " 0 %\r": true, "1": false, "1%": false, "": false} {
+	for text, none := range map[string]bool{"0": true, "0%": true, " 0 %\r": true, "1": false, "1%": false, "": false} { //nolint:gocritic // the space is the slip
 		byTag, err := mustParse(t, nil).For(vars{"max-surge": text, "lineage": "general"})
 		for _, surge := range []Surge{mustParse(t, vars{"ROLLER_MAX_SURGE": text}).MaxSurge, byTag.Surge} {
 			if err != nil || surge.None() != none || surge.Of(3) != 1 {

@@ -107,13 +107,13 @@ func (l *Ledger) settleWrites(r Reading, live map[cloud.InstanceID]cloud.Units, 
 	}
 	if l.Raise != (Write{}) {
 		// Any other value may be an autoscaler's alone. Taking it for that leaves the group too large at worst.
-		to := l.Expected + l.Raise.Units
-		if r.Desired == to || r.Desired < to && size == to {
+		switch to := l.Expected + l.Raise.Units; {
+		case r.Desired == to || r.Desired < to && size == to:
 			l.Raised()
-		} else if r.Desired > to {
+		case r.Desired > to:
 			put(&l.Had, to, r.At) // for all that is known
 			l.RaiseRefused()
-		} else if r.mustShow(l.Raise.At) {
+		case r.mustShow(l.Raise.At):
 			l.RaiseRefused()
 		}
 	}

@@ -73,8 +73,8 @@ func TestWhatNoOperatorCanAllow(t *testing.T) {
 		given func(*scene)
 		want  reason.Code
 	}{
-		{"a budget that never opens", shape{hashed}, func(s *scene) { s.settings.StartFirst = false; s.deployment("web", 1); s.budget("web", 1, 0) }, reason.BudgetNeverOpen},
-		{"two budgets over one pod", nil, func(s *scene) { s.budget("web", 3, 1); s.budget("web", 3, 1); s.Budgets[1].Name = "other" }, reason.TwoBudgets},
+		{"a budget that never opens", shape{hashed}, func(s *scene) { s.settings.StartFirst = false; s.deployment(1); s.budget(1, 0) }, reason.BudgetNeverOpen},
+		{"two budgets over one pod", nil, func(s *scene) { s.budget(3, 1); s.budget(3, 1); s.Budgets[1].Name = "other" }, reason.TwoBudgets},
 		{"a missing destination", shape{pinned, pt.Mounts("disk")}, func(s *scene) { s.Disk("disk", "a") }, reason.NoDestination},
 	} {
 		t.Run(c.rule, func(t *testing.T) {

@@ -84,7 +84,7 @@ func TestStartsFirst(t *testing.T) {
 	} {
 		s := newScene(t)
 		s.settings.StartFirst = c.setting
-		s.deployment("web", 1)
+		s.deployment(1)
 		pod := s.pod("web-a", "old", append(c.shape, hashed)...)
 		if c.sibling {
 			s.pod("web-b", "new", hashed)

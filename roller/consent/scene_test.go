@@ -42,7 +42,8 @@ func (s *scene) pod(name, node string, options ...pt.Option) *cluster.Pod {
 	return pod
 }
 
-func (s *scene) deployment(app string, replicas int32) {
+func (s *scene) deployment(replicas int32) {
+	const app = "web"
 	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: pt.Namespace, Name: app + "-1"}}
 	set.Spec.Replicas, set.Spec.Template.Labels = &replicas, map[string]string{cluster.HashLabel: "1"}
 	s.ReplicaSets = append(s.ReplicaSets, set)
@@ -50,7 +51,8 @@ func (s *scene) deployment(app string, replicas int32) {
 }
 
 // budget is over an app whose pods are all healthy.
-func (s *scene) budget(app string, pods, allowed int32) {
+func (s *scene) budget(pods, allowed int32) {
+	const app = "web"
 	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pt.Namespace, Name: app},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
@@ -79,10 +81,10 @@ func annotated(key, value string) pt.Option {
 func startingFirst(t *testing.T, names ...string) *scene {
 	s := newScene(t)
 	s.settings.StartFirst = true
-	s.deployment("web", int32(len(names)))
+	s.deployment(int32(len(names)))
 	for _, name := range names {
 		s.pod(name, "old", hashed)
 	}
-	s.budget("web", int32(len(names)), 0)
+	s.budget(int32(len(names)), 0)
 	return s
 }

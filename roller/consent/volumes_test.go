@@ -105,8 +105,8 @@ func TestSealed(t *testing.T) {
 		"by the scale, on a leader": {replicas: 2, expected: 2, onlyLeader: true},
 	} {
 		s := newScene(t)
-		s.deployment("web", c.replicas)
-		s.budget("web", c.expected, c.allowed)
+		s.deployment(c.replicas)
+		s.budget(c.expected, c.allowed)
 		leader := s.pod("web-a", "old", hashed, func(p *cluster.Pod) { p.Labels["role"] = "leader" })
 		s.pod("web-b", "new", hashed)
 		if c.onlyLeader {

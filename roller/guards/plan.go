@@ -63,7 +63,7 @@ func (p *planner) plan() []Change {
 		return lo.Ternary(len(marked) > 0, []Change{{Kind: ClearLaunchMarks, Instances: marked}}, nil)
 	case g.Other == cloud.Deleting:
 		p.Max, p.Min = nil, nil
-		return lift(p.State, g.Reading.Group, false, false)
+		return lift(p.State, g.Group, false, false)
 	case p.yields():
 		return append(p.minimum(), p.lift()...)
 	case p.Rolling || len(p.Stock.Extras) > 0:
@@ -90,7 +90,7 @@ func (p *planner) raise() []Change {
 	}
 	// EKS owns the settings of a managed node group.
 	if len(stock.Extras) > 0 && g.Settings.Kubernetes && !g.Managed {
-		changes = append(changes, raiseForNew(&p.State, g.Reading.Group)...)
+		changes = append(changes, raiseForNew(&p.State, g.Group)...)
 	}
 	return changes
 }
@@ -151,7 +151,7 @@ func (p *planner) lift() []Change {
 	}
 	// Someone may yet write a size from before the last addition. A surplus is left to whoever is at work on the group.
 	exposed := !g.Shows(stock.Ledger.Added) || !g.Shows(stock.Ledger.Doubted) || stock.Excess() > 0 && g.Other == ""
-	changes := lift(p.State, g.Reading.Group, uneven, exposed)
+	changes := lift(p.State, g.Group, uneven, exposed)
 	// The roller does not come back to a group that it has been told to drop.
 	leaves := uneven && !g.Selected && len(changes) == 0 && !exposed
 	if (len(changes) > 0 || leaves) && p.news.Await(stock.FreshRead()) {

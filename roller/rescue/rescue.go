@@ -35,7 +35,7 @@ type Outcome struct {
 
 // Find returns the stranded pods, without those that a step is still seeing to.
 func Find(f *fleet.Fleet) []stranded.Finding {
-	groups := lo.Map(f.Groups, func(g *fleet.Group, _ int) cloud.Group { return g.Reading.Group })
+	groups := lo.Map(f.Groups, func(g *fleet.Group, _ int) cloud.Group { return g.Group })
 	return slices.DeleteFunc(stranded.Diagnose(f.Cluster, groups), func(found stranded.Finding) bool { return f.Workloads.OnItsWay(found.Pod) })
 }
 

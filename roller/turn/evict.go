@@ -76,9 +76,24 @@ func (t *Turns) emptyNodesGone(w *fleet.Work, pods []*cluster.Pod) reason.Wait {
 	return reason.Wait{}
 }
 
-// MayTerminate keeps a drained node for a moment while the successor of such a pod looks for one. It could land there
-// between the last check and the termination.
+// MayTerminate says what the termination of a drained node waits for elsewhere.
 func (t *Turns) MayTerminate(w *fleet.Work) reason.Wait {
+	return cmp.Or(t.tolerantLanded(w), t.whole(w).Wait())
+}
+
+// whole keeps a node that goes without a surge while its group is making up for another.
+func (t *Turns) whole(w *fleet.Work) reason.Reason {
+	g, stock := w.Group, t.stocks[w.Group]
+	booting := func(m *fleet.Member) bool { return !m.Outdated() && m.Young() && stock.Unusable(m, nil) != "" }
+	if w.Goal.Then != fleet.Refill || w.Mends || (!g.Backfills() || stock.Ledger.Surplus() >= 0) && !g.Has(booting) {
+		return reason.Reason{}
+	}
+	return reason.Refilling.Because("%s stays until %s has a usable node for each of its instances", w, g.ID)
+}
+
+// tolerantLanded keeps a drained node for a moment while the successor of a pod that tolerates the cordon looks for one.
+// It could land there between the last check and the termination.
+func (t *Turns) tolerantLanded(w *fleet.Work) reason.Wait {
 	ws := t.fleet.Workloads
 	for other := range t.fleet.Steps {
 		for _, trip := range other.Drain.Trips {
