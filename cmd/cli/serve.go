@@ -27,6 +27,8 @@ import (
 type service struct {
 	*session
 	config roller.Config
+	// cleared is set once the service is known to have its rights.
+	cleared atomic.Bool
 	// leading is set for each term, and current once that term's roller has read the cluster.
 	leading atomic.Bool
 	current atomic.Pointer[roller.Roller]
@@ -58,6 +60,7 @@ func serve(ctx context.Context, inv *invocation) error {
 			return err
 		}
 	}
+	s.cleared.Store(true)
 
 	s.log.Info().Str("version", buildVersion()).Str("namespace", s.settings.Namespace).Bool("dryRun", s.settings.DryRun).Msg("started")
 	defer func() { s.log.Info().Msg("stopped") }()
@@ -105,7 +108,9 @@ func (s *service) listen(ctx context.Context) (stop func(), err error) {
 		return r == nil || !r.Wedged()
 	}))
 	// A standby is ready, since it can take over.
-	mux.Handle("GET /readyz", probe("the cluster has not been read yet", func() bool { return !s.leading.Load() || s.current.Load() != nil }))
+	mux.Handle("GET /readyz", probe("the cluster has not been read yet", func() bool {
+		return s.cleared.Load() && (!s.leading.Load() || s.current.Load() != nil)
+	}))
 
 	if s.Endpoint != nil {
 		s.Endpoint(mux)

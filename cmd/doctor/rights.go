@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -120,10 +119,11 @@ func (d Doctor) RequireRights(ctx context.Context, groups []cloud.Group) error {
 // It returns nil if ctx ends first.
 func (d Doctor) RequireAtStart(ctx context.Context) error {
 	needed := lo.Ternary(d.Settings.DryRun, d.neededToRead(), d.needed(nil))
+	var missing rights
 	for first := true; ; first = false {
-		missing, err := d.lacking(ctx, needed)
-		switch {
-		case len(missing) > 0:
+		denied, unanswered, err := d.lacking(ctx, needed)
+		switch missing, needed = append(missing, denied...), unanswered; {
+		case err == nil && len(missing) > 0:
 			return fmt.Errorf("the service may not %s; %s", missing, grantRights)
 		case err == nil || ctx.Err() != nil:
 			return nil
@@ -172,28 +172,30 @@ func (d Doctor) tryRead(ctx context.Context, r right) error {
 	return nil
 }
 
-// lacking returns those of the rights that the caller does not have.
-func (d Doctor) lacking(ctx context.Context, needed rights) (rights, error) {
-	allowed := make([]bool, len(needed))
-	asking, ctx := errgroup.WithContext(ctx)
-	asking.SetLimit(parallelCalls)
-	for i, r := range needed {
-		asking.Go(func() error {
-			review, err := d.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &r.ResourceAttributes},
-			}, metav1.CreateOptions{})
-			allowed[i] = err == nil && review.Status.Allowed
-			return err
-		})
+// lacking returns those of the rights that the caller does not have, and those about which the cluster gave no answer.
+func (d Doctor) lacking(ctx context.Context, needed rights) (missing, unanswered rights, err error) {
+	denied := errors.New("denied")
+	answers := inParallel(needed, func(r right) error {
+		review, err := d.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &r.ResourceAttributes},
+		}, metav1.CreateOptions{})
+		if err == nil && !review.Status.Allowed {
+			return denied
+		}
+		return err
+	})
+	for i, answer := range answers {
+		if errors.Is(answer, denied) {
+			missing = append(missing, needed[i])
+		} else if answer != nil {
+			unanswered, err = append(unanswered, needed[i]), answer
+		}
 	}
-	if err := asking.Wait(); err != nil {
-		return nil, err
-	}
-	return lo.Filter(needed, func(_ right, i int) bool { return !allowed[i] }), nil
+	return missing, unanswered, err
 }
 
 func (d Doctor) checkRights(ctx context.Context, groups []cloud.Group) Check {
-	switch missing, err := d.lacking(ctx, d.needed(groups)); {
+	switch missing, _, err := d.lacking(ctx, d.needed(groups)); {
 	case err != nil:
 		return aboutRights.failed("the cluster does not answer: %v", err).fix("check the kubeconfig, its context and the network")
 	case len(missing) > 0:

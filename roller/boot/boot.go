@@ -2,6 +2,7 @@
 package boot
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/samber/lo"
@@ -130,3 +131,6 @@ func TooNew(m *fleet.Member, server *version.Version) Verdict {
 	return Verdict{Halts: true, Reason: reason.KubeletTooNew.
 		Because("replacement %s runs kubelet %s, which is newer than the API server's %s", m.Node.Name, runs, server).Fix("upgrade the control plane first")}
 }
+
+// FailureCode takes a failed launch for a lack of capacity, unless the provider knows better.
+func FailureCode(code reason.Code) reason.Code { return cmp.Or(code, reason.NoCapacity) }

@@ -12,6 +12,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/roller/boot"
 	"zoneroller/roller/capacity"
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/news"
@@ -144,7 +145,7 @@ func (o *observer) lose(extra *Extra) {
 	switch {
 	case m.Failure != "":
 		o.fail(extra, g.Now)
-		o.shortOf(extra.Zone, LaunchCode(m.FailureCode).Because("%s did not launch in %s: %s", id, extra.Zone, m.Failure))
+		o.shortOf(extra.Zone, boot.FailureCode(m.FailureCode).Because("%s did not launch in %s: %s", id, extra.Zone, m.Failure))
 	case g.Backfills() || extra.Refills != nil:
 		extra.await(g.Now)
 		o.news.Tell(news.ReplacementLost.Say("instance %s is gone", id).About(id, "", extra.Zone))
@@ -194,7 +195,7 @@ func (o *observer) adoptAs(extra *Extra, m *fleet.Member) {
 			Fix("pods with a volume in %s have less room now; a node whose pods find none is blocked", wanted))))
 	case counts[m.Zone]-1 > counts[wanted] && g.Allows(wanted): // a group launches into its emptiest zone, unless it cannot
 		cause := cmp.Or(g.Scaling.LaunchFailure, "AWS passed it over for the fuller zone "+string(m.Zone))
-		o.shortOf(wanted, LaunchCode(g.Scaling.LaunchFailureCode).Because("%s has no capacity in %s: %s", g.ID, wanted, cause))
+		o.shortOf(wanted, boot.FailureCode(g.Scaling.LaunchFailureCode).Because("%s has no capacity in %s: %s", g.ID, wanted, cause))
 	}
 	extra.For, extra.Rescues = "", ""
 }

@@ -4,7 +4,6 @@
 package supply
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -180,6 +179,3 @@ func (s *State) backOff(zone cluster.Zone, why reason.Reason, now time.Time, sta
 func Pause(earlier int, stall time.Duration) time.Duration {
 	return setback.Backoff(earlier, stall/16, stall)
 }
-
-// LaunchCode takes a failed launch for a lack of capacity, unless the provider knows better.
-func LaunchCode(code reason.Code) reason.Code { return cmp.Or(code, reason.NoCapacity) }

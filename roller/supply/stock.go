@@ -7,6 +7,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/roller/boot"
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/likeness"
 	"zoneroller/roller/setback"
@@ -59,7 +60,7 @@ func (s *Stock) Coming(extra *Extra, old *fleet.Member) reason.Reason {
 	case m != nil:
 		return reason.Booting.Because("replacement %s in %s %s", m.ID, m.Zone, s.Unusable(m, old))
 	case extra.Stage == Awaited && g.Backfills() && g.Scaling.LaunchFailure != "":
-		return LaunchCode(g.Scaling.LaunchFailureCode).
+		return boot.FailureCode(g.Scaling.LaunchFailureCode).
 			Because("%s has not launched the replacement wanted in %s: %s", g.ID, extra.Zone, g.Scaling.LaunchFailure).
 			Fix("the group keeps trying, and nothing is evicted meanwhile")
 	}

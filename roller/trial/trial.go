@@ -13,6 +13,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/roller/boot"
 	"zoneroller/roller/limit"
 	"zoneroller/roller/news"
 	"zoneroller/roller/supply"
@@ -146,7 +147,7 @@ func (s State) failure(f Facts, extra supply.Extra) reason.Reason {
 	case s.Instance != "" && extra.Instance != s.Instance:
 		return reason.NeverUsable.Because("instance %s was removed before it had become usable", s.Instance).Fix("see the activity history of %s", g.ID)
 	case extra.Stage == supply.Awaited && g.Overdue(extra.Since):
-		return supply.LaunchCode(g.Scaling.LaunchFailureCode).Because("%s has launched nothing: %s", g.ID, cmp.Or(g.Scaling.LaunchFailure, "AWS gives no cause"))
+		return boot.FailureCode(g.Scaling.LaunchFailureCode).Because("%s has launched nothing: %s", g.ID, cmp.Or(g.Scaling.LaunchFailure, "AWS gives no cause"))
 	}
 	return reason.Reason{}
 }

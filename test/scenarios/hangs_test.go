@@ -242,8 +242,9 @@ func expectNoFalseBlame(w *world.World) {
 
 var _ = add("evictions-forbidden", embeddedOnly, func(w *world.World) {
 	inThreeZones(w, "general")
-	lift := w.Deny("create", "pods/eviction")
 	w.Begin()
+	w.Await("the roll has begun", func() bool { return w.Logged("RollStarted") })
+	lift := w.Deny("create", "pods/eviction")
 	w.Await("the log names the right", func() bool {
 		return advised(w, "MissingRight", "pods/eviction") || advised(w, "EvictionRefused", "pods/eviction")
 	})
