@@ -6,32 +6,12 @@ import (
 	"time"
 )
 
-// The times that an estimate assumes.
-const (
-	UsualBoot  = 2 * time.Minute
-	UsualDrain = time.Minute
-)
-
-// MaxSurge keeps a journal far below the size limit of a ConfigMap.
-const MaxSurge = 100
-
 const (
 	// margin is how many times its estimate a roll is given, to meet a deadline.
 	margin = 3
 	// near is how close a deadline has to be for the soft rules to yield, however little work is left.
 	near = 2 * time.Hour
 )
-
-// Takes estimates how long so many nodes take. The first goes alone and soaks, and the others follow in waves.
-func (g *Group) Takes(nodes int) time.Duration {
-	surge := min(g.Policy.Surge.Of(len(g.Members)), MaxSurge)
-	boots, drains := (nodes-1+surge-1)/surge+1, 0
-	if limit := g.Settings.MaxDraining; limit > 0 {
-		drains = (nodes + limit - 1) / limit
-	}
-	drain := max(UsualDrain, g.Settings.DeregisterDelay)
-	return max(time.Duration(boots)*(UsualBoot+drain), time.Duration(drains)*drain) + g.Settings.Soak
-}
 
 // endOf says when someone else would take the instance, with no proof and no replacement first.
 // It is zero while that is too far off to act on.
@@ -64,15 +44,12 @@ func (g *Group) press(known time.Time) {
 // outOfTime returns the latest of the members' times that leaves no more than the work before it needs, or than least.
 // One that is known to have done so still counts, while a member has it or an earlier one.
 func (g *Group) outOfTime(known time.Time, least time.Duration, timeOf func(*Member) time.Time) (through time.Time) {
-	var times []time.Time
-	for _, m := range g.Members {
-		if t := timeOf(m); !t.IsZero() {
-			times = append(times, t)
-		}
-	}
-	slices.SortFunc(times, time.Time.Compare)
-	for i, t := range times {
-		if !t.After(known) || t.Sub(g.Now) <= max(least, margin*g.Takes(i+1)) {
+	due := g.Where(func(m *Member) bool { return !timeOf(m).IsZero() })
+	slices.SortFunc(due, func(a, b *Member) int { return timeOf(a).Compare(timeOf(b)) })
+	work := g.Estimate()
+	for _, m := range due {
+		work.Add(m)
+		if t := timeOf(m); !t.After(known) || t.Sub(g.Now) <= max(least, margin*work.Takes()) {
 			through = t.UTC()
 		}
 	}

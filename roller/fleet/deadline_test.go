@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -75,7 +76,8 @@ func TestHowLongARollTakes(t *testing.T) {
 		t.Run(c.rule, func(t *testing.T) {
 			s := newScene(c.setting)
 			s.grow(c.nodes)
-			if got := s.Join().Of(s.blue).Takes(c.nodes); got != c.want {
+			g := s.Join().Of(s.blue)
+			if got := g.Estimate(g.Members...).Takes(); got != c.want {
 				t.Errorf("it takes %s, want %s", got, c.want)
 			}
 		})
@@ -104,6 +106,20 @@ func TestWhenADeadlinePresses(t *testing.T) {
 				t.Errorf("pressed is %t", got)
 			}
 		})
+	}
+}
+
+// The surge gets through a hundred nodes in 38 minutes, but the members of one database need 107.
+func TestADeadlinePressesSoonerForAQuorum(t *testing.T) {
+	for kind, want := range map[string]bool{"ReplicaSet": false, "StatefulSet": true} {
+		s := newScene()
+		for i, node := range s.grow(100) {
+			s.Pod(fmt.Sprint("db-", i), string(node.ID), ft.OwnedBy(kind))
+		}
+		s.replaceAll(in(5 * time.Hour))
+		if got := s.Join().Member("one").Goal.Pressed; got != want {
+			t.Errorf("with the pods of a %s, pressed is %t", kind, got)
+		}
 	}
 }
 

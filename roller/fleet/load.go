@@ -50,7 +50,7 @@ func (m *Member) Load() *Load {
 		if len(pod.Claims) > 0 && !l.Zonal {
 			_, l.Zonal = placement.Zones(g.Cluster, pod)
 		}
-		if g.Cluster.Stateful(pod) && !g.Consent.Awaited(pod) {
+		if g.takesTurns(pod) {
 			l.Quorums = append(l.Quorums, g.Workloads.Owning(pod))
 			if operators.IsPrimary(pod.Labels) {
 				l.Primaries++
@@ -59,6 +59,11 @@ func (m *Member) Load() *Load {
 	}
 	m.load = l
 	return l
+}
+
+// takesTurns reports whether the pod is evicted as one of a quorum.
+func (g *Group) takesTurns(pod *cluster.Pod) bool {
+	return g.Cluster.Stateful(pod) && !g.Consent.Awaited(pod)
 }
 
 // Empty reports whether no pod has to leave.

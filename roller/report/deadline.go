@@ -12,7 +12,6 @@ import (
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 	"zoneroller/roller/fleet"
-	"zoneroller/roller/health"
 	"zoneroller/roller/room"
 )
 
@@ -38,18 +37,15 @@ func (r *reporter) deadline(state status.GroupState, held reason.Reason) (d stat
 		held = reason.Reason{}
 	}
 	due = slices.DeleteFunc(due, func(m *fleet.Member) bool { return m.Work != nil && m.Work.Asked && !held.Holds() })
-	members, most := map[*health.Workload]int{}, 0
-	for i, m := range due {
-		for _, quorum := range lo.Uniq(m.Load().Quorums) {
-			members[quorum]++
-			most = max(most, members[quorum])
-		}
+	work, soaked := g.Estimate(), lo.Ternary(r.room.Recovery.Of(g).Soaked, g.Settings.Soak, 0)
+	for _, m := range due {
+		work.Add(m)
 		obstacles := r.obstacles(m)
 		for _, b := range obstacles {
 			d.Obstacles = append(d.Obstacles, status.Obstacle{Finding: r.finding(b.Reason, b.Pod), Node: cmp.Or(string(m.NodeName()), string(m.ID))})
 		}
 		why := cmp.Or(held, lo.FirstOrEmpty(obstacles).Reason)
-		if !why.Holds() && g.Now.Add(r.takes(i+1, most)).After(m.Goal.By) {
+		if !why.Holds() && g.Now.Add(work.Takes()-soaked).After(m.Goal.By) {
 			why = reason.DeadlineMissed.Because("the nodes that have to go by then take longer").Fix("raise ROLLER_MAX_SURGE, or the group's zoneroller/max-surge")
 		}
 		if why.Holds() && !d.Missed.Holds() {
@@ -61,11 +57,6 @@ func (r *reporter) deadline(state status.GroupState, held reason.Reason) (d stat
 		d.Obstacles, d.Unlisted = lo.Slice(d.Obstacles, 0, maxObstacles), max(len(d.Obstacles)-maxObstacles, 0)
 	}
 	return d
-}
-
-// takes is the estimate for so many nodes, with so many members of one quorum, less the soak once that is over.
-func (r *reporter) takes(nodes, members int) time.Duration {
-	return max(r.Group.Takes(nodes), r.inTurn(members)) - lo.Ternary(r.room.Recovery.Of(r.Group).Soaked, r.Group.Settings.Soak, 0)
 }
 
 // passes reports whether a reason yields to a deadline, or ends by itself.

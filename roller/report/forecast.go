@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,6 @@ import (
 	"zoneroller/internal/status"
 	"zoneroller/roller/consent"
 	"zoneroller/roller/fleet"
-	"zoneroller/roller/health"
 	"zoneroller/roller/likeness"
 	"zoneroller/roller/room"
 )
@@ -122,7 +120,7 @@ func changesArchitecture(at *room.Case, pod *cluster.Pod) reason.Reason {
 		Fix("make sure that its images are built for both, or have it select %s=%s", corev1.LabelArchStable, here)
 }
 
-// estimate allows for the members of one stateful workload going one at a time.
+// estimate is made only for a preview, and leaves out the nodes that are blocked.
 func (r *reporter) estimate() (e status.Estimate) {
 	g := r.Group
 	if !g.Thorough {
@@ -135,14 +133,7 @@ func (r *reporter) estimate() (e status.Estimate) {
 	if len(going) == 0 {
 		return e
 	}
-	members := lo.CountValues(lo.FlatMap(going, func(m *fleet.Member, _ int) []*health.Workload { return lo.Uniq(m.Load().Quorums) }))
-	e.Seconds = int(max(g.Takes(len(going)), r.inTurn(lo.Max(lo.Values(members)))).Seconds())
+	e.Seconds = int(g.Estimate(going...).Takes().Seconds())
 	e.ExtraInstances = min(r.stock.Surge(), lo.CountBy(going, func(m *fleet.Member) bool { return m.Goal.Replaces() || len(r.room.Of(m).Foreseen) > 0 }))
 	return e
-}
-
-// inTurn is how long so many members of one quorum take.
-func (r *reporter) inTurn(members int) time.Duration {
-	s := r.Group.Settings
-	return fleet.UsualBoot + time.Duration(members)*(fleet.UsualDrain+s.Settle) + s.Soak
 }

@@ -1,0 +1,62 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/samber/lo"
+
+	"zoneroller/internal/cluster"
+	"zoneroller/roller/health"
+)
+
+// MaxSurge keeps a journal far below the size limit of a ConfigMap.
+const MaxSurge = 100
+
+// The times that an estimate assumes.
+const (
+	usualBoot  = 2 * time.Minute
+	usualDrain = time.Minute
+)
+
+// Estimate says how long it takes to replace the members that were added to it.
+type Estimate struct {
+	group *Group
+	nodes int
+	// hosts counts the nodes that each quorum is on, and turns is the highest count.
+	hosts map[*health.Workload]int
+	turns int
+}
+
+// Estimate begins with those members.
+func (g *Group) Estimate(members ...*Member) *Estimate {
+	e := &Estimate{group: g, hosts: map[*health.Workload]int{}}
+	for _, m := range members {
+		e.Add(m)
+	}
+	return e
+}
+
+// Add counts one more. It does not ask for the member's Load, which is only right once the steps are posted.
+func (e *Estimate) Add(m *Member) {
+	g := e.group
+	e.nodes++
+	stateful := lo.Filter(m.Pods(), func(pod *cluster.Pod, _ int) bool { return pod.Movable() && g.takesTurns(pod) })
+	for _, quorum := range lo.UniqMap(stateful, func(pod *cluster.Pod, _ int) *health.Workload { return g.Workloads.Owning(pod) }) {
+		e.hosts[quorum]++
+		e.turns = max(e.turns, e.hosts[quorum])
+	}
+}
+
+// Takes is one soak, and the longest of the boots in waves, the drains under their cap, and the turns of the largest quorum.
+// The first node goes alone.
+func (e *Estimate) Takes() time.Duration {
+	g, s := e.group, e.group.Settings
+	surge := min(g.Policy.Surge.Of(len(g.Members)), MaxSurge)
+	waves, drains := (e.nodes-1+surge-1)/surge+1, 0
+	if s.MaxDraining > 0 {
+		drains = (e.nodes + s.MaxDraining - 1) / s.MaxDraining
+	}
+	drain := max(usualDrain, s.DeregisterDelay)
+	turns := usualBoot + time.Duration(e.turns)*(usualDrain+s.Settle)
+	return max(time.Duration(waves)*(usualBoot+drain), time.Duration(drains)*drain, turns) + s.Soak
+}
