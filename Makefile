@@ -14,11 +14,13 @@ OFFLINE := AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:1 AW
 # These play thousands of rolls. The race detector would make that much slower, so it gets a sample.
 SWEEPS := TestEmbedded|TestCrash|TestSimulation
 
+SMOKE := volume-zone|way-back|handover
+
 # kubectl's library brings Go's plugin loader, which makes the linker keep every method and triples the binary.
 LEAN := -tags kustomize_disable_go_plugin_support
 STAMP := -ldflags '-X zoneroller/cmd/cli.version=$(VERSION)'
 
-.PHONY: help build install image dist demo quick raced test race e2e lint terraform vuln verify soak fuzz bench bench-roll generate
+.PHONY: help build install image dist demo quick test race smoke e2e lint terraform vuln verify soak fuzz bench bench-roll generate
 
 build: ## bin/zoneroller
 	go build $(LEAN) $(STAMP) -o bin/zoneroller ./cmd/zoneroller
@@ -53,15 +55,16 @@ quick: ## unit tests and the transcripts, for use while editing; needs only Go
 	$(OFFLINE) go test $$(go list ./... | grep -Ev '/test/(scenarios|simulation)$$')
 	$(OFFLINE) go test -run TestTranscripts ./test/scenarios
 
-raced:
+test: ## unit tests, all scenarios, the crash test and 200 random rolls, on virtual time; needs only Go
+	$(OFFLINE) go test -timeout 30m ./...
+
+race: ## unit tests, the transcripts and 20 random rolls with the race detector; needs a C compiler
 	$(OFFLINE) go test -race -timeout 20m -skip '$(SWEEPS)' ./...
 	$(OFFLINE) go test -race -timeout 20m -run TestSimulation ./test/simulation -from 201 -rolls 20
 
-test: raced ## unit tests, transcripts and 20 random rolls with the race detector, then all scenarios, the crash test and 200 more rolls; needs only Go
-	$(OFFLINE) go test -timeout 20m -run '$(SWEEPS)' ./test/scenarios ./test/simulation
-
-race: ## every embedded scenario with the race detector
-	$(OFFLINE) go test -race -timeout 30m -run TestEmbedded ./test/scenarios
+smoke: build $(TOOLS)/cluster ## the short part of e2e: the chart, the alerts, placement against the scheduler and three rolls
+	$(OFFLINE) ZONEROLLER_BINARY=$(CURDIR)/bin/zoneroller go test -tags e2e -p 1 -count 1 ./deploy ./test/differential
+	$(OFFLINE) ZONEROLLER_BINARY=$(CURDIR)/bin/zoneroller go test -tags e2e -count 1 -run 'TestReal/^($(SMOKE))$$' ./test/scenarios
 
 e2e: build $(TOOLS)/cluster $(TOOLS)/karpenter $(TOOLS)/moto $(TOOLS)/opentofu ## the scenarios on a real control plane, a roll against moto, handovers by OpenTofu, the chart, the alerts and the image; needs micromamba and promtool
 	$(OFFLINE) ZONEROLLER_BINARY=$(CURDIR)/bin/zoneroller KARPENTER_BINARY=$(TOOLS)/karpenter MOTO_PYTHON=$(TOOLS)/moto/bin/python \
@@ -83,7 +86,7 @@ terraform: $(TOOLS)/tofu ## validate both modules, and test the role's against a
 vuln: build ## known vulnerabilities in bin/zoneroller; fetches Go's database unless VULNDB names a copy
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 $(VULNDB:%=-db %) -mode binary bin/zoneroller
 
-verify: lint test e2e ## what CI runs
+verify: lint test race e2e ## before a release; CI runs lint, test and smoke
 
 soak: FROM ?= 1
 soak: ## 10,000 random rolls from the seed FROM; KEEP=/some/folder saves the transcripts of those that fail or need a pardon
