@@ -37,6 +37,8 @@ type Queue struct {
 	stock    *supply.Stock
 	verdict  *recovery.Verdict
 	decision *roll.Decision
+	// briefly is set while the queue stands for a moment only. What each node is behind holds through that.
+	briefly bool
 }
 
 func (q *Queue) setbacks() setback.State { return q.turns.Room.Setbacks[q.group.ID] }
@@ -82,8 +84,7 @@ func (q *Queue) Start(guarded bool, n *news.News, begin func(*fleet.Member)) {
 	switch wait := q.waits(); {
 	case !n.Await(wait):
 	case wait.Code == reason.Queued:
-		q.AboutToStart = guarded
-		return
+		q.AboutToStart, q.briefly = guarded, true
 	default:
 		q.Waiting = wait.Reason
 		return
@@ -210,6 +211,8 @@ func (q *Queue) startWhere(begin func(*fleet.Member), wanted func(*fleet.Member)
 		}
 		switch q.Behind[m] = behind; {
 		case behind.Holds():
+		case q.briefly:
+			return
 		case q.mustWaitForRoom(m):
 			q.AboutToStart = true
 		default:

@@ -166,6 +166,19 @@ func TestWhyTheQueueStands(t *testing.T) {
 	}
 }
 
+// A reason that came and went with each check would rewrite the status each time.
+func TestANodeStaysBehindTheCanaryWhileTheGatesAreChecked(t *testing.T) {
+	p := turntest.Play(threeOutdated, func(s *scene) {
+		s.Set("ROLLER_MAX_SURGE=3")
+		s.Recovery.Soaked, s.Gate = false, &turn.Gate{}
+		s.Pod("web-1", "n1")
+		s.Pod("web-2", "n2")
+		s.Step("n1", fleet.Draining)
+	})
+	turntest.Equal(t, "started", p.Start(), "")
+	turntest.Says(t, p.Queue.Behind[p.General.Instance("n2")], reason.Queued.Because("node n1 is the canary"))
+}
+
 func TestAGroupWhoseNodesAreAllBlocked(t *testing.T) {
 	twoHeld := func(s *scene) {
 		s.Pod("web-1", "n1", turntest.Held)
