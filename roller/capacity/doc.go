@@ -12,11 +12,12 @@
 //   - Any other fall is an absolute size. The roller drains the surplus before it lifts protection.
 //   - Such a fall, to no less than the group had within ROLLER_READ_LAG, may be a stale write. Desired capacity is
 //     raised to cover the nodes with pods, and no further.
+//   - An instance that no known size accounts for shows a rise and a fall between two reads. The fall is an absolute size.
 //   - A reading that is older than the roller's last write books nothing.
 //
 // A change that reads two ways is read in the way that leaves the group larger, by at most what was borrowed then, and
 // the warning Resized gives both sizes. There is no compare-and-set, so three writes cannot be seen for what they are:
-// one of the value that the group has already; one that the roller's own raise overwrites; and one for a size between
+// one of the value that the last read showed; one that the roller's own raise overwrites; and one for a size between
 // the group's own and the borrowed one, if an instance goes before the next read.
 //
 // A termination whose answer was lost is repeated only after the lag, and if a fresh read still lists the instance. A

@@ -57,18 +57,18 @@ func (l *Ledger) podsExplain(r Reading) bool {
 }
 
 // readChange takes a change that can be read in two ways in the one that leaves the group larger.
-func (l *Ledger) readChange(r Reading, live map[cloud.InstanceID]cloud.Units) Resize {
+func (l *Ledger) readChange(r Reading, from cloud.Units, live map[cloud.InstanceID]cloud.Units) Resize {
 	own, change, gone := l.Own(), r.Desired-l.Expected, departuresSince(l, r, live)
 	// The write may have come just before the decrements that no reading had shown.
 	written := r.Desired + l.Repaid
 	// An autoscaler adds no more than the pods need, to no less than the group has had.
 	scaledUp := own + min(written-slices.Min(l.sizes()), r.Demand)
 
-	resize := Resize{From: l.Expected, To: r.Desired, Cause: Owner, Size: written}
+	resize := Resize{From: from, To: r.Desired, Cause: Owner, Size: written}
 	switch {
 	case change > 0 && l.podsExplain(r):
 		resize.Cause, resize.Size = Autoscaler, max(own+change, min(scaledUp, written))
-	case change > 0:
+	case change >= 0:
 	case -change <= gone.unneeded:
 		resize.Cause, resize.Size = Removal, own+change
 	case -change <= gone.unfilled && !gone.newborn:
@@ -96,12 +96,24 @@ func (l *Ledger) mayBeStale(resize Resize) bool {
 	return resize.Cause != Removal && resize.To > 0 && resize.To < resize.From && resize.To >= slices.Min(l.sizes())
 }
 
+// lastSize is desired capacity as it was before the reading. Where that seems unchanged, an instance that no known size
+// accounts for shows that it has been higher in between.
+func (l *Ledger) lastSize(r Reading, live map[cloud.InstanceID]cloud.Units) cloud.Units {
+	weights := lo.Values(live)
+	size := sum(weights)
+	if r.Desired == l.Expected && l.Borrowed > 0 && !r.LaunchesAhead && size > l.Live() && size-lo.Max(weights) >= slices.Max(l.sizes()) {
+		return size
+	}
+	return l.Expected
+}
+
 // bookChange books what someone else has done to desired capacity.
 func (l *Ledger) bookChange(r Reading, live map[cloud.InstanceID]cloud.Units) Resize {
-	if r.Desired == l.Expected {
+	from := l.lastSize(r, live)
+	if r.Desired == from {
 		return Resize{}
 	}
-	own, resize := l.Own(), l.readChange(r, live)
+	own, resize := l.Own(), l.readChange(r, from, live)
 	l.Undercut, l.Kept = 0, 0
 	if l.mayBeStale(resize) {
 		l.Undercut, resize.Size = r.Occupied-r.Desired, max(resize.Size, min(own, r.Occupied))

@@ -18,8 +18,9 @@ func TestWhatAChangeIsTakenFor(t *testing.T) {
 		// lately means that the loan is younger than the lag, kept that the group has made it its own,
 		// and repaid that one instance has been returned since the last reading.
 		lately, kept, repaid      bool
+		launchesAhead             bool
 		desired, demand, occupied units
-		gone, unneeded            int
+		came, gone, unneeded      int
 		cause                     capacity.Cause
 		own, owed                 units
 	}{
@@ -42,25 +43,29 @@ func TestWhatAChangeIsTakenFor(t *testing.T) {
 		"a scale-down":                         {desired: 22, gone: 1, unneeded: 1, cause: capacity.Removal, own: 19},
 		"a removal that nobody announced":      {desired: 22, gone: 1, cause: capacity.Removal, own: 20},
 		"more removals than is borrowed":       {desired: 18, gone: 5, cause: capacity.Removal, own: 18},
+		"a rise and a reset between two reads": {desired: 23, came: 1, cause: capacity.Owner, own: 23},
+		"a launch ahead, which is no rise":     {desired: 23, came: 1, launchesAhead: true, own: 20},
+		"a backfill, which is none either":     {desired: 23, came: 1, gone: 1, own: 20},
 		"a shutdown":                           {lately: true, repaid: true, occupied: 20, cause: capacity.Owner},
 	} {
-		ids := lo.Times(23, func(n int) cloud.InstanceID { return cloud.InstanceID(fmt.Sprint("i-", n)) })
+		ids := lo.Times(23+c.came, func(n int) cloud.InstanceID { return cloud.InstanceID(fmt.Sprint("i-", n)) })
 		var ledger capacity.Ledger
 		now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 		read := func(after time.Duration, desired units, live []cloud.InstanceID) capacity.Reading {
 			now = now.Add(after)
 			return capacity.Reading{
-				Scaling: cloud.Scaling{Max: 100, Desired: desired}, At: now, Lag: lag, Demand: c.demand, Occupied: c.occupied, Unneeded: ids[:c.unneeded],
+				Scaling: cloud.Scaling{Max: 100, Desired: desired, LaunchesAhead: c.launchesAhead},
+				At:      now, Lag: lag, Demand: c.demand, Occupied: c.occupied, Unneeded: ids[:c.unneeded],
 				Instances: lo.Map(live, func(id cloud.InstanceID, _ int) cloud.Instance {
 					return cloud.Instance{ID: id, State: cloud.InService, Weight: 1}
 				}),
 			}
 		}
 		ledger.Observe(read(0, 20, ids[:20]))
-		for _, id := range ids[20:] {
+		for _, id := range ids[20:23] {
 			ledger.Launched(id, 1, now)
 		}
-		ledger.Observe(read(lo.Ternary(c.lately, time.Second, lag), 23, ids))
+		ledger.Observe(read(lo.Ternary(c.lately, time.Second, lag), 23, ids[:23]))
 		if c.kept {
 			ledger.Keep(3)
 		}

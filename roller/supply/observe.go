@@ -105,6 +105,7 @@ const toBeDeleted = "ToBeDeletedByClusterAutoscaler"
 func (o *observer) reading() capacity.Reading {
 	g, ledger := o.Group, &o.Ledger
 	r := capacity.Reading{Scaling: *g.Scaling, Instances: g.Instances, At: g.ReadAt, Lag: g.Settings.ReadLag}
+	r.LaunchesAhead = o.LaunchesAhead() || g.Other != ""
 	if !ledger.Open || r.Desired == ledger.Expected && ledger.Raise.Units == 0 && len(ledger.Terminations) == 0 {
 		return r
 	}
