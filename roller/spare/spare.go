@@ -236,11 +236,13 @@ func (c *chooser) awaitsNode() bool {
 }
 
 // evenOut evens the zones out with a drain, before AZRebalance is let to do so without one.
-// After a removal it does not, nor without a surge, since its owners asked for nothing to be launched. Hurt pods come first.
+// After a removal it does not, nor without a surge, since its owners asked for nothing to be launched.
+// Hurt pods come first, and so do the outdated nodes that can go.
 func (c *chooser) evenOut() {
 	g, stock, queue := c.Group, c.stock, c.Turns.Queue(c.Group)
 	busy := len(g.Steps) > 0 || len(stock.Extras) > 0 || queue.AboutToStart || g.Receives() || c.decision.Hold.Holds() || queue.Waiting.Holds()
-	if busy || !c.Uneven || g.Has(c.room.Recovery.Suspect) || c.Roll.Removed > 0 || g.Policy.Surge.None() {
+	goesFirst := func(m *fleet.Member) bool { return m.Outdated() && !c.checks.Blocked(m) || c.room.Recovery.Suspect(m) }
+	if busy || !c.Uneven || g.Has(goesFirst) || c.Roll.Removed > 0 || g.Policy.Surge.None() {
 		return
 	}
 	counts, to := g.Counts(), stock.EmptiestFirst()[0]

@@ -156,6 +156,11 @@ func TestZonesAreEvenedOutWithADrain(t *testing.T) {
 		{"nor one that is blocked", func(s *scene) { s.Pod("web-1", "n1", turntest.Protected) }, "move n2"},
 		{"none while the emptiest zone has no capacity", func(s *scene) { s.Short("c", time.Hour) }, ""},
 		{"none at the maximum", func(s *scene) { s.Scaling.Max = 3 }, ""},
+		{"none before the outdated nodes have gone, which may do it", func(s *scene) { s.Outdated("old", "a") }, ""},
+		{"one that is blocked is not waited for", func(s *scene) {
+			s.Outdated("old", "a")
+			s.Pod("web-1", "old", turntest.Protected)
+		}, "move n1"},
 		{"none after a removal", func(s *scene) { s.Roll.Removed = 1 }, ""},
 		{"none without a surge", func(s *scene) { s.Set("ROLLER_MAX_SURGE=0") }, ""},
 		{"none after an abort", func(s *scene) { s.Mode(orders.Abort) }, ""},
