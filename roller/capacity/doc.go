@@ -21,6 +21,6 @@
 // the group's own and the borrowed one, if an instance goes before the next read.
 //
 // A termination whose answer was lost is repeated only after the lag, and if a fresh read still lists the instance. A
-// raise whose answer was lost is repeated once, as soon as a fresh read shows the old value, since an autoscaler's
-// raise would pass for it meanwhile.
+// raise whose answer was lost is repeated until it has one, whenever a fresh read shows the old value, since an
+// autoscaler's raise would pass for it meanwhile.
 package capacity

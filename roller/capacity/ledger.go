@@ -66,8 +66,10 @@ type Write struct {
 	At    time.Time   `json:"at"`
 	// Own means that the units are the group's own, which its owners give up, and not borrowed ones.
 	Own bool `json:"own,omitempty"`
-	// Repeated is set for a raise that has been sent a second time. No refusal then says what became of the first.
+	// Repeated is set for a raise that has been sent again. No refusal then says what became of the first.
+	// Refused is set after one, and ends the repeats.
 	Repeated bool `json:"repeated,omitempty"`
+	Refused  bool `json:"refused,omitempty"`
 }
 
 // Clone returns a copy that shares nothing.
@@ -142,7 +144,7 @@ func (l *Ledger) AskRaise(units cloud.Units, at time.Time) {
 	l.Raise = Write{Units: l.Raise.Units + units, At: at}
 }
 
-// RepeatRaise books a second try at a raise that has had no answer. Desired capacity is absolute, so it counts once.
+// RepeatRaise books another try at a raise that has had no answer. Desired capacity is absolute, so it counts once.
 func (l *Ledger) RepeatRaise(at time.Time) { l.Raise.At, l.Raise.Repeated = at, true }
 
 // Raised books the raise.
@@ -152,8 +154,14 @@ func (l *Ledger) Raised() {
 	l.Rose, l.Raise = l.Raise.At, Write{}
 }
 
-// RaiseRefused forgets a raise that certainly had no effect.
-func (l *Ledger) RaiseRefused() { l.Raise = Write{} }
+// RaiseRefused books that the last try at a raise had no effect, and reports whether the raise certainly had none.
+func (l *Ledger) RaiseRefused() (void bool) {
+	if l.Raise.Refused = true; l.Raise.Repeated {
+		return false
+	}
+	l.Raise = Write{}
+	return true
+}
 
 // AskTermination books the intent to terminate an instance, and to decrement desired capacity by units, which may be none.
 func (l *Ledger) AskTermination(id cloud.InstanceID, units cloud.Units, at time.Time) {

@@ -112,9 +112,9 @@ func (l *Ledger) settleWrites(r Reading, live map[cloud.InstanceID]cloud.Units, 
 			l.Raised()
 		case r.Desired > to:
 			put(&l.Had, to, r.At) // for all that is known
-			l.RaiseRefused()
+			l.Raise = Write{}
 		case r.mustShow(l.Raise.At):
-			l.RaiseRefused()
+			l.Raise = Write{}
 		}
 	}
 	return l.Raise == Write{} && len(l.Terminations) == 0

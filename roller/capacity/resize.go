@@ -101,7 +101,8 @@ func (l *Ledger) mayBeStale(resize Resize) bool {
 func (l *Ledger) lastSize(r Reading, live map[cloud.InstanceID]cloud.Units) cloud.Units {
 	weights := lo.Values(live)
 	size := sum(weights)
-	if r.Desired == l.Expected && l.Borrowed > 0 && !r.LaunchesAhead && size > l.Live() && size-lo.Max(weights) >= slices.Max(l.sizes()) {
+	explained := r.LaunchesAhead || !r.mustShow(l.Fell) || size <= l.Live() || size-lo.Max(weights) < r.Desired
+	if r.Desired == l.Expected && l.Borrowed > 0 && !explained {
 		return size
 	}
 	return l.Expected

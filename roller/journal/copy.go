@@ -126,6 +126,7 @@ func capacityWriteToCapacityWrite(source capacity.Write) capacity.Write {
 	capacityWrite.At = sameTime(source.At)
 	capacityWrite.Own = source.Own
 	capacityWrite.Repeated = source.Repeated
+	capacityWrite.Refused = source.Refused
 	return capacityWrite
 }
 func cloudFindingToCloudFinding(source cloud.Finding) cloud.Finding {
@@ -506,6 +507,7 @@ func rollStateToRollState(source roll.State) roll.State {
 	rollState.Latest = statusTallyToStatusTally(source.Latest)
 	rollState.LastProgress = sameTime(source.LastProgress)
 	rollState.LastCordon = sameTime(source.LastCordon)
+	rollState.Joined = source.Joined
 	return rollState
 }
 func setbackSetbackToSetbackSetback(source setback.Setback) setback.Setback {

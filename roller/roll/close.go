@@ -45,7 +45,7 @@ func Close(s State, o Outlook, n *news.News) State {
 		if !s.Started.IsZero() && g.Selected {
 			announce(n, s.summary(o), s.Started)
 		}
-		return State{Halt: lo.Ternary(g.Selected, nil, s.Halt), Latest: s.Latest, LastProgress: s.LastProgress}
+		return State{Halt: lo.Ternary(g.Selected, nil, s.Halt), Latest: s.Latest, LastProgress: s.LastProgress, Joined: s.Joined}
 	case o.Blocked.Holds() && o.Blocked.Code != reason.OwnerHold && !s.BlockedTold:
 		// Retries come and go, so only a replaced node restarts this clock.
 		s.BlockedSince = cmp.Or(s.BlockedSince, g.Now)

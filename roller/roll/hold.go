@@ -168,7 +168,7 @@ func (d *Decision) impediment() Hold {
 // foreign recognises a group of another cluster, which a shared tag has selected.
 func (d *Decision) foreign() reason.Reason {
 	g := d.stock.Group
-	if !g.Settings.Kubernetes || !d.LastProgress.IsZero() || g.Owes || g.Has(func(m *fleet.Member) bool { return m.Node != nil }) ||
+	if !g.Settings.Kubernetes || d.Joined || !d.LastProgress.IsZero() || g.Owes || g.Has(func(m *fleet.Member) bool { return m.Node != nil }) ||
 		!g.Has(func(m *fleet.Member) bool { return m.State == cloud.InService }) {
 		return reason.Reason{}
 	}

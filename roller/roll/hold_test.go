@@ -37,6 +37,7 @@ func TestHardRules(t *testing.T) {
 		{"a revision waits for its approval", func(s *scene) { s.Set("ROLLER_APPROVAL=manual") }, reason.NeedsApproval, roll.FinishDrains},
 		{"a trial rolls nothing", func(s *scene) { s.facts.OnlyTrial = true }, reason.Paused, roll.FinishDrains},
 		{"a group without a node here may be another cluster's", func(s *scene) { s.Nodes = nil }, reason.ForeignGroup, roll.Unwind},
+		{"not one that has had one in a roll", func(s *scene) { s.open(); s.Nodes = nil }, "", 0},
 		{"another installation's marks are respected", func(s *scene) { mark(s.one, "staging") }, reason.OtherInstallation, roll.Unwind},
 		{"of two that have both begun, the first by name goes on", func(s *scene) { mark(s.one, "staging"); mark(s.two, "kube-system") }, "", 0},
 		{"and the other stands back", func(s *scene) { mark(s.one, "dev"); mark(s.two, "kube-system") }, reason.OtherInstallation, roll.Unwind},

@@ -25,6 +25,8 @@ type State struct {
 	Latest       status.Tally `json:"latest,omitzero"`
 	LastProgress time.Time    `json:"lastProgress,omitzero"`
 	LastCordon   time.Time    `json:"lastCordon,omitzero"`
+	// Joined is set once a roll has seen a node of the group, which is then known to be this cluster's.
+	Joined bool `json:"joined,omitempty"`
 }
 
 // Roll is the progress towards one revision.
@@ -82,6 +84,7 @@ func (s State) Opened(g *fleet.Group) State {
 	if !s.Open {
 		s.Roll = Roll{Open: true, Revision: s.Target(g)}
 	}
+	s.Joined = s.Joined || g.Has(func(m *fleet.Member) bool { return m.Node != nil })
 	return s
 }
 

@@ -33,11 +33,10 @@ func Apply(s State, calls Calls, a Answers, stall time.Duration) (next State, to
 	case a.Raise == nil:
 		s.Ledger.Raised()
 		told = append(told, news.Raised.Say("raised the desired capacity of %s from %d to %d", a.Group, raise.From, raise.To))
-	case errors.Is(a.Raise, cloud.ErrRefused) && !s.Ledger.Raise.Repeated:
-		s.Extras = s.Where(func(e *Extra) bool {
-			return e.Stage != Awaited || e.Refills != nil || !e.Since.Equal(s.Ledger.Raise.At)
-		})
-		s.Ledger.RaiseRefused()
+	case errors.Is(a.Raise, cloud.ErrRefused):
+		if asked := s.Ledger.Raise.At; s.Ledger.RaiseRefused() {
+			s.Extras = s.Where(func(e *Extra) bool { return e.Stage != Awaited || e.Refills != nil || !e.Since.Equal(asked) })
+		}
 	}
 	for _, t := range calls.Terminations {
 		switch err := a.Terminations[t.Instance]; {

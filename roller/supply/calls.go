@@ -113,8 +113,12 @@ func (b *Books) Calls(held bool) Calls {
 		return b.calls
 	}
 	// For as long as a raise is in doubt, an autoscaler's would pass for it.
-	inDoubt := ledger.Raise.Units > 0 && !ledger.Raise.Repeated && b.calls.Raise == nil
-	if inDoubt && g.Fresh && g.Scaling.Desired == ledger.Expected && !held {
+	inDoubt := ledger.Raise.Units > 0 && !ledger.Raise.Refused && b.calls.Raise == nil
+	switch {
+	case !inDoubt || g.Scaling.Desired != ledger.Expected || held:
+	case !g.Fresh:
+		b.news.Await(g.ReadAgain())
+	default:
 		ledger.RepeatRaise(g.Now)
 		b.calls.Raise = &Raise{From: b.Desired(), To: b.Desired() + ledger.Raise.Units}
 	}

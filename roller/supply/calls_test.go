@@ -128,6 +128,22 @@ func TestAnswerToARaise(t *testing.T) {
 	}
 }
 
+func TestARaiseIsRepeatedUntilItHasAnAnswer(t *testing.T) {
+	s := asg(byRaises)
+	calls := s.want(1)
+	for try, answer := range []error{context.DeadlineExceeded, context.DeadlineExceeded, cloud.ErrRefused} {
+		if calls.Raise == nil {
+			t.Fatalf("try %d is not made", try+1)
+		}
+		s.answer(calls, supply.Answers{Raise: answer})
+		s.pass(time.Second)
+		calls = s.books.Calls(false)
+	}
+	if s.expect(t, "awaited for old-a"); calls.Raise != nil {
+		t.Errorf("after a refusal it raises %+v", calls.Raise)
+	}
+}
+
 func TestWhichTerminationsLowerDesiredCapacity(t *testing.T) {
 	moves := func(s *scene) { s.group.MoveTo(s.ASG("green")) }
 	for _, c := range []struct {
