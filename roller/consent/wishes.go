@@ -96,7 +96,7 @@ func (c *Rules) Held(pods []*cluster.Pod, since time.Time) (*cluster.Pod, reason
 	}
 	var wishes []wish
 	for _, pod := range pods {
-		if len(pod.Annotations)+len(c.Wishes.namespaces) == 0 || pod.Terminating() || c.Awaited(pod) || c.Allows(pod) {
+		if len(pod.Annotations)+len(c.Wishes.namespaces) == 0 || pod.Terminating() || c.Awaited(pod) && c.work(pod).Objection.Holds() || c.Allows(pod) {
 			continue
 		}
 		if w := c.Wishes.of(pod); w.pod != nil {

@@ -84,6 +84,7 @@ func TestWhoseHoldCounts(t *testing.T) {
 		{"but a cap of zero covers that node too", "ROLLER_MAX_HOLD=0s", nil, time.Time{}, false},
 		{"a pod that is ending holds nothing", "", shape{pt.Terminating}, noon, false},
 		{"nor does a job, which is not moved", "", shape{ft.OwnedBy("Job")}, noon, false},
+		{"unless a timeout would evict it", "ROLLER_JOB_TIMEOUT=1h", shape{ft.OwnedBy("Job")}, noon, true},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			s := shipped(t, c.setting)

@@ -19,8 +19,8 @@ func (g *Group) endOf(m *Member) (end Goal) {
 	life := m.Expires.Sub(m.Born)
 	// However far behind the surge is, a node serves for half its life, or the roll would never end.
 	early := !m.Expires.After(g.Goals.Due) && !g.Now.Before(m.Born.Add(life/2))
-	if late := m.Expires.Add(-life / 10); !m.Expires.IsZero() && (early || !g.Now.Before(late)) {
-		end = Goal{Why: "its life ends at " + m.Expires.UTC().Format(time.RFC3339), Since: late, By: m.Expires}
+	if !m.Expires.IsZero() && (early || !g.Now.Before(m.Expires.Add(-life/10))) {
+		end = Goal{Why: "its life ends at " + m.Expires.UTC().Format(time.RFC3339), By: m.Expires}
 	}
 	if event := m.Event; !event.At.IsZero() && (end.By.IsZero() || event.At.Before(end.By)) {
 		end = Goal{Why: fmt.Sprintf("AWS has scheduled %s for %s", event.Code, event.At.UTC().Format(time.RFC3339)), By: event.At}
