@@ -14,17 +14,23 @@ import (
 // Soaking reports whether the revision has yet to get through ROLLER_SOAK with its canary.
 func (v *Verdict) Soaking() bool { return v.group.Settings.Soak > 0 && !v.Soaked }
 
-// beginSoak starts the soak, or starts it again for a pod that is back later. It reports whether it has.
-func (v *Verdict) beginSoak(w *fleet.Work) bool {
-	if v.Soaked || !w.Goal.BringsRevision() {
-		return false
-	}
+// Try starts the soak, or starts it again for a pod that is back later.
+func (v *Verdict) Try(w *fleet.Work) {
 	v.SoakEnds, v.Canary = v.group.Now.Add(v.group.Settings.Soak), w.Instance
-	return true
 }
 
-// Try starts the soak for a drained node where no pod is seen, so that only time can try the revision.
-func (v *Verdict) Try(w *fleet.Work) { v.beginSoak(w) }
+// Untried reports whether a drained node has to start the soak, since no trip will. Either no pod is seen, so that only
+// time can try the revision, or the node's pods went to another group's, and this one has had a pod only since.
+// tried is when the node's last pod was back.
+func (v *Verdict) Untried(w *fleet.Work, tried time.Time) bool {
+	switch {
+	case !v.Soaking() || !w.Goal.BringsRevision():
+		return false
+	case !v.group.SeesPods():
+		return tried.IsZero()
+	}
+	return v.SoakEnds.IsZero() && tried.After(v.Watch.Pardoned) && !w.Drain.Any((*health.Trip).Standing) && v.found.InUse()
+}
 
 func (v *Verdict) concludeSoak() {
 	g := v.group

@@ -53,6 +53,21 @@ func TestWhenARevisionHasSoaked(t *testing.T) {
 	}
 }
 
+func TestANodeWhosePodsWentElsewhereSoaksOnceTheRevisionHasAPod(t *testing.T) {
+	s := newScene()
+	tried := s.Now
+	if s.verdict.Untried(s.step, tried) {
+		t.Error("the soak starts with no pod on the revision")
+	}
+	s.Pod("web-3", "new")
+	if s.pass(time.Second); !s.verdict.Untried(s.step, tried) {
+		t.Error("the old node may go without a soak")
+	}
+	if s.verdict.Untried(s.step, time.Time{}) {
+		t.Error("a node that had no pods is taken for the canary")
+	}
+}
+
 func TestWhoWaitsForTheCanary(t *testing.T) {
 	for _, c := range []struct {
 		rule  string

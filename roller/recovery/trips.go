@@ -52,8 +52,10 @@ func (v *Verdict) concludeBack(w *fleet.Work, trip *health.Trip, p *Progress) bo
 		v.facts.News.Await(reason.Wait{Until: trip.Back.Add(long)})
 		return false
 	}
-	if trip.Ready > 0 && !trip.Superseded && !v.Soaked && v.found.Landed(moved(trip)) {
-		p.Tried = v.beginSoak(w) || p.Tried
+	if trip.Ready > 0 && !trip.Superseded && !v.Soaked && w.Goal.BringsRevision() && v.found.Landed(moved(trip)) {
+		if p.Tried = true; v.found.InUse() {
+			v.Try(w)
+		}
 	}
 	if !trip.Down.IsZero() {
 		v.Harmed = lo.Reject(v.Harmed, func(h Harm, _ int) bool { return h.Workload == trip.Workload })

@@ -4,6 +4,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"zoneroller/internal/reason"
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/supply"
@@ -26,6 +29,20 @@ func TestWhichNodesGetNoMorePods(t *testing.T) {
 			pod := s.moved()
 			s.publish()
 			s.turn(pod, false, time.Minute)
+			s.pass(time.Minute)
+		}, true, true, false},
+		{"although it would pass for the habit of the pods that are yet to move", func(s *scene) {
+			pod := s.moved()
+			s.Pod("web-4", "old")
+			s.publish()
+			s.turn(pod, false, time.Minute)
+			s.pass(time.Minute)
+		}, true, true, false},
+		{"or the node does", func(s *scene) {
+			s.moved()
+			s.publish()
+			s.pass(time.Minute)
+			s.new.Node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(s.Now)}}
 			s.pass(time.Minute)
 		}, true, true, false},
 		{"but not if its pods are well", func(s *scene) { s.moved(); s.publish() }, false, false, false},

@@ -33,7 +33,7 @@ func (m ending) decide() Outcome {
 	}
 	volume, mounted := m.old.Attached()
 	// A pod whose volume never detaches is back only once the instance has gone.
-	if volume == "" && m.Phase != fleet.Terminating {
+	if volume == "" {
 		if o := first(m.successorsPlaced, m.watching); o.decided() {
 			return o
 		}
@@ -56,7 +56,10 @@ func (m ending) decide() Outcome {
 // watching keeps the drained node until its pods are back, and the revision has done no harm.
 func (m ending) watching() Outcome {
 	v := m.verdict
-	if !m.group.SeesPods() && v.Soaking() && m.Goal.BringsRevision() && m.Tried.IsZero() {
+	if m.Phase == fleet.Terminating {
+		return Outcome{}
+	}
+	if v.Untried(m.work, m.Tried) {
 		m.Tried = m.group.Now
 		return Outcome{Again: true, Tries: true}
 	}

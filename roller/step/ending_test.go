@@ -71,6 +71,11 @@ func TestATerminationIsAskedForOnce(t *testing.T) {
 		{"a request that may have worked is not repeated", func(s *scene) { s.step.Asked = s.Now }, outcome{waits: reason.Terminating.Because("being terminated")}},
 		{"one that certainly failed is", nothing, outcome{wants: "terminate"}},
 		{"but only of a node that is still empty", onePod, outcome{phase: fleet.Draining}},
+		{"and that no pod has come to need", func(s *scene) {
+			s.NodeNamed("new").Spec.Unschedulable = true
+			s.Node("other", "a").Spec.Taints = []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}
+			s.Stranded("db-0", "a").CreationTimestamp.Time, s.step.Drain.Cordoned = s.Now, s.Ago(time.Minute)
+		}, outcome{waits: reason.NoDestination.Because("db-0, which may need node old")}},
 	})
 }
 

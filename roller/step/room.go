@@ -112,13 +112,13 @@ func (m mover) strandedSuccessor() *cluster.Pod {
 	return nil
 }
 
-// strandedSince returns a pod that has lost its node while this one was kept, and whose volume no other node can reach.
+// strandedSince returns a pod that has lost its node since this one was cordoned, and whose volume no other node can reach.
 func (m mover) strandedSince() *cluster.Pod {
-	if m.Phase != fleet.Watching || !m.Goal.Replaces() {
+	if m.Phase == fleet.Draining || !m.Goal.Replaces() {
 		return nil
 	}
 	pod, _ := lo.Find(m.at().WantedBy(), func(pod *cluster.Pod) bool {
-		return pod.Unschedulable && len(pod.Claims) > 0 && pod.CreationTimestamp.After(m.Since) && m.at().Strands(pod).Holds()
+		return pod.Unschedulable && len(pod.Claims) > 0 && pod.CreationTimestamp.After(m.Drain.Cordoned) && m.at().Strands(pod).Holds()
 	})
 	return pod
 }

@@ -119,14 +119,14 @@ func (w Watch) known(c *cohort) bool {
 	return w.ranWell(c) || knows(w.State) || slices.ContainsFunc(w.facts.Peers, knows)
 }
 
-// remember keeps what the control shows of the pods that are about to leave it.
+// remember keeps what the control shows of the pods that are about to leave it, but for the cohorts to skip.
 // Most are well and have no past, and then their cohorts need not be gathered.
-func (w *Watch) remember() {
+func (w *Watch) remember(skip map[Key]bool) {
 	census, known, seen := w.facts.Census, lo.Keyify(w.Known), make(map[Key]bool, len(w.facts.Leaving))
 	for _, pod := range w.facts.Leaving {
 		workload := census.identify(pod)
 		key := KeyOf(workload, pod.Version)
-		if workload.Kind == "" || seen[key] {
+		if workload.Kind == "" || seen[key] || skip[key] {
 			continue
 		}
 		seen[key] = true

@@ -73,14 +73,18 @@ func (w Watch) BackAt(m Moved) time.Time {
 	return w.facts.Now
 }
 
-// Landed reports whether the workload has a Ready pod on a new revision. That may be another group's, as long as
-// this one is being tried by some pod too.
+// Landed reports whether the workload has a Ready pod on a new revision, which may be another group's.
 func (w Watch) Landed(m Moved) bool {
-	serves := func(pod *cluster.Pod) bool {
-		return pod.Ready && pod.Movable() && w.facts.Census.place(pod.Node) == New
-	}
-	return slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), serves) &&
-		slices.ContainsFunc(w.facts.Nodes, func(node *cluster.Node) bool { return slices.ContainsFunc(node.Pods, serves) })
+	return slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), w.servesAnew)
+}
+
+// InUse reports whether any pod is trying this revision.
+func (w Watch) InUse() bool {
+	return slices.ContainsFunc(w.facts.Nodes, func(node *cluster.Node) bool { return slices.ContainsFunc(node.Pods, w.servesAnew) })
+}
+
+func (w Watch) servesAnew(pod *cluster.Pod) bool {
+	return pod.Ready && pod.Movable() && w.facts.Census.place(pod.Node) == New
 }
 
 // LastStays keeps a workload's last pod on an old node, until another has lasted for the soak on a new revision.

@@ -65,10 +65,13 @@ func Follow(s State, f Facts) Watch {
 		return pod == nil || pod.ReadyFor(w.brief(), f.Now) && f.Census.cluster.Node(h.Node).Ready
 	})
 	w.followNodes()
+	failing := w.followGivenUp()
 	own := lo.Keyify(lo.Map(f.Nodes, func(n *cluster.Node, _ int) types.NodeName { return n.Name }))
 	troubled := lo.KeyBy(f.Census.troubled(), func(c *cohort) Key { return c.key })
 	for _, c := range f.Census.troubled() {
-		w.followControl(c)
+		if !failing[c.key] {
+			w.followControl(c)
+		}
 		w.followCohort(c, lo.Filter(c.anew, func(pod *cluster.Pod, _ int) bool { return lo.HasKey(own, pod.Node) }))
 	}
 	for _, tallies := range []map[Key]Tally{w.Old, w.New} {
@@ -87,8 +90,7 @@ func Follow(s State, f Facts) Watch {
 			w.Calm = lo.Latest(w.Calm, t.Ended)
 		}
 	}
-	w.followGivenUp()
-	w.remember()
+	w.remember(failing)
 	if len(w.Harms) > 0 {
 		w.hurt(w.relapsed)
 	}
@@ -136,20 +138,28 @@ func (w *Watch) followNodes() {
 }
 
 // followGivenUp finds the pods that a revision hurts only after it has been given up. That halts nothing.
-// Their nodes are the next revision's control, so they are judged by what was known of them before.
-func (w *Watch) followGivenUp() {
-	givenUp := lo.Keyify(lo.Map(w.facts.GivenUp, func(n *cluster.Node, _ int) types.NodeName { return n.Name }))
+// Their nodes are the next revision's control, so they are judged by what was known of them before. It returns the
+// cohorts that fail there alone, whose failures must not pass for a habit.
+func (w *Watch) followGivenUp() (failing map[Key]bool) {
+	failing, givenUp := map[Key]bool{}, map[types.NodeName]bool{}
+	for _, node := range w.facts.GivenUp {
+		if givenUp[node.Name] = true; w.counts(node.FellAt()) && w.facts.Now.Sub(node.FellAt()) >= w.together() {
+			w.hurt(node.Pods)
+		}
+	}
 	for _, c := range w.facts.Census.troubled() {
 		before := w.Habits[c.key]
 		here, elsewhere := lo.FilterReject(lo.Filter(c.control, func(pod *cluster.Pod, _ int) bool { return !pod.Ready && w.counts(relapsedAt(pod)) }),
-			func(pod *cluster.Pod, _ int) bool { return lo.HasKey(givenUp, pod.Node) })
+			func(pod *cluster.Pod, _ int) bool { return givenUp[pod.Node] })
 		if len(here) == 0 || len(elsewhere) > 0 || before.within(w.brief()) || !slices.Contains(w.Known, c.key) {
 			continue
 		}
+		failing[c.key] = true
 		w.hurt(lo.Filter(here, func(pod *cluster.Pod, _ int) bool {
 			return w.facts.Now.Sub(relapsedAt(pod)) >= w.together() || lo.FromPtr(pod.Failures).Crashes >= strikes+before.AtStart
 		}))
 	}
+	return failing
 }
 
 // followControl counts the cohort's relapses on the control, back to before the roll, and finds the bystanders.
