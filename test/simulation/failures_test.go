@@ -38,6 +38,14 @@ func (r *roll) failsLate(l workload) {
 		}
 		return found, ""
 	})
+	// Where the version after it never joins, the owner still has to give the roller a good one.
+	r.cures = append(r.cures, func([]groupStatus) (bool, string) {
+		stuck := g.target().Broken && r.failedLate[l.app] && r.Missing()[l.app] > 0
+		if stuck {
+			r.revert(g, 1)
+		}
+		return stuck, ""
+	})
 	r.onBegin = append(r.onBegin, func() {
 		bad, noticed := g.target(), false
 		r.Note("on the next version of %s, %s fails %s after %s", g.Name, l.app, kind, up)
@@ -68,6 +76,18 @@ func (r *roll) failsLate(l workload) {
 			r.Expect(!last || g.target() != bad || !r.Logged("rolling asg/"+g.Name) || up+time.Second+r.WatchLag >= r.soak, "%s keeps its last pod on a good node, which %s was", l.app, p.Name)
 		})
 	})
+}
+
+// dropBadNode is the last resort of an owner who allows no surge, once a node on which pods have failed is truly blocked.
+func (r *roll) dropBadNode() (objection string) {
+	for _, p := range kube.Pods.Where(r, kube.Workload) {
+		i := r.AWS.Instance(p.Spec.NodeName)
+		if r.noSurge && r.failedLate[appOf(p)] && !kube.Ready(p) && i != nil && i.Outdated() && !i.Founding && r.lacksRoom(i.Node) {
+			r.Lose(i)
+			return "its owner has had to terminate " + i.Node
+		}
+	}
+	return ""
 }
 
 func (r *roll) failedNodes(g *group) []*account.Instance {

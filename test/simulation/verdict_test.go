@@ -95,7 +95,7 @@ func (r *roll) objection() string {
 	if why := cmp.Or(objections...); why != "" {
 		return why
 	}
-	if why := cmp.Or(r.repairBadNodes(), r.unhealthy()); why != "" {
+	if why := cmp.Or(r.repairBadNodes(), r.dropBadNode(), r.unhealthy()); why != "" {
 		return why
 	}
 	if left := r.leftBehind(); left != "" {

@@ -40,6 +40,10 @@ func (g *Group) Sheds(ordered func(*account.Instance) bool) {
 	})
 	// The order is carried out just as well if someone else has begun to terminate the instance.
 	w.OnWrite(func(r Request) {
+		// AWS raises desired capacity to the owners' minimum when that is put back.
+		if r.Action == "UpdateAutoScalingGroup" && g.Min == g.Want.Min {
+			g.Want.Desired = max(g.Want.Desired, g.Min)
+		}
 		if i := lost[r.Object]; i != nil {
 			delete(lost, r.Object)
 			g.Want.Desired = max(g.Want.Desired-i.Weight(), 0)
