@@ -51,6 +51,13 @@ func TestWhatAGroupOverItsSizeGivesBack(t *testing.T) {
 		{rule: "nothing while it is not"},
 		{rule: "the emptiest node of the fullest zone", given: with(borrowed(1)), want: "return b2"},
 		{rule: "an outdated one before that", given: with(borrowed(1), func(s *scene) { s.Outdated("old", "c") }), want: "return old"},
+		{rule: "not one that waits for a window, which yields for another node", given: with(borrowed(1), func(s *scene) {
+			s.Outdated("old", "c")
+			s.Outdated("pressed", "c")
+			s.Pod("api-1", "pressed", turntest.Protected)
+			s.Due("pressed", time.Hour)
+			s.CloseWindow()
+		}), want: "return b2"},
 		{rule: "but after harm the old nodes are the good ones", given: with(borrowed(1), func(s *scene) {
 			s.Outdated("old", "c")
 			s.Harm(s.Pod("hurt-1", "b1"))
