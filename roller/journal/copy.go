@@ -474,6 +474,12 @@ func recoveryStateToRecoveryState(source recovery.State) recovery.State {
 			recoveryState.Moved[k] = watchKeyToWatchKey(source.Moved[k])
 		}
 	}
+	if source.GivenUp != nil {
+		recoveryState.GivenUp = make([]cloud.Revision, len(source.GivenUp))
+		for l := 0; l < len(source.GivenUp); l++ {
+			recoveryState.GivenUp[l] = cloudRevisionToCloudRevision(source.GivenUp[l])
+		}
+	}
 	return recoveryState
 }
 func rescueStateToRescueState(source rescue.State) rescue.State {

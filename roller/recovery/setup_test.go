@@ -22,6 +22,7 @@ type scene struct {
 	*ft.Builder
 	group    *ft.Group
 	new      *ft.Instance
+	sibling  *ft.Instance
 	replicas *appsv1.ReplicaSet
 	// phase and trips are those of the step of old.
 	phase  fleet.Phase

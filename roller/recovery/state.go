@@ -20,6 +20,7 @@ const (
 	maxDowntimes = 100
 	maxHarmed    = 100
 	maxMoved     = 5000
+	maxGivenUp   = 20
 )
 
 // State lasts as long as a roll.
@@ -34,6 +35,8 @@ type State struct {
 	Downtimes []Downtime       `json:"downtimes,omitempty"`
 	// Moved are the workloads whose first eviction the history has.
 	Moved []watch.Key `json:"moved,omitempty"`
+	// GivenUp are the revisions that the roll has had nodes of, and turned away from.
+	GivenUp []cloud.Revision `json:"givenUp,omitempty"`
 }
 
 // Downtime is how long a stateful pod took from its eviction until its successor was Ready.

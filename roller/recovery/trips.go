@@ -128,12 +128,12 @@ func (v *Verdict) crowdedOut(w *health.Workload) bool {
 	})
 }
 
-// downOnOutdated reports whether the trip's workload waits on a node that itself has to go, and joined after that time.
-// One that has joined during the roll is of a revision that has been given up.
+// downOnOutdated reports whether the trip's workload waits on a node that itself has to go, and that joined after that
+// time or is of a revision which has been given up.
 func (v *Verdict) downOnOutdated(trip *health.Trip, joined time.Time) bool {
 	return slices.ContainsFunc(v.group.Workloads.Named(trip.Workload).Unready, func(pod *cluster.Pod) bool {
 		m := v.all.fleet.On(pod.Node)
-		return m != nil && m.Outdated() && pod.Node != trip.From && m.Joined().After(joined)
+		return m != nil && m.Outdated() && pod.Node != trip.From && (m.Joined().After(joined) || slices.Contains(v.GivenUp, m.Revision))
 	})
 }
 

@@ -56,6 +56,10 @@ func (v *Verdict) retarget() {
 			trip.Supersede()
 		}
 	}
+	if v.facts.From != "" { // or else the nodes that the roll began with may have the same revision
+		revisions := lo.Map(v.givenUp(), func(m *fleet.Member, _ int) cloud.Revision { return m.Revision })
+		v.GivenUp = lo.Slice(lo.Compact(lo.Union(revisions, v.GivenUp)), 0, maxGivenUp)
+	}
 	hurt := len(v.Watch.Hurt)
 	v.Watch, v.Soaked, v.SoakEnds = v.Watch.Retarget(v.all.census, fleet.NodesOf(v.givenUp()), failing, g.Now), false, time.Time{}
 	for _, w := range g.Steps {
@@ -63,11 +67,11 @@ func (v *Verdict) retarget() {
 	}
 }
 
-// givenUp returns the nodes of the revisions that this roll has turned away from.
+// givenUp returns the nodes of the revisions that this roll has turned away from, whoever launched them and when.
 func (v *Verdict) givenUp() []*fleet.Member {
 	since, from := v.Watch.Since, v.facts.From
 	return cmp.Or(v.group.Receiver, v.group).Where(func(m *fleet.Member) bool {
-		return !since.IsZero() && m.Drift != "" && m.JoinedAfter(since) && (m.Revision != from || from == "")
+		return !since.IsZero() && m.Drift != "" && (m.JoinedAfter(since) || slices.Contains(v.GivenUp, m.Revision)) && (m.Revision != from || from == "")
 	})
 }
 

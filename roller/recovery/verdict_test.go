@@ -45,11 +45,16 @@ func TestWhichNodesGetNoMorePods(t *testing.T) {
 			s.new.Node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(s.Now)}}
 			s.pass(time.Minute)
 		}, true, true, false},
+		{"and one that the group had launched with that revision before the roll", func(s *scene) {
+			s.turn(s.moved(), false, time.Minute)
+			s.sibling.Drift = "another image"
+			s.publish()
+		}, true, true, true},
 		{"but not if its pods are well", func(s *scene) { s.moved(); s.publish() }, false, false, false},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			s := newScene()
-			s.group.Current("sibling", "b")
+			s.sibling = s.group.Current("sibling", "b")
 			c.story(s)
 			s.pass(time.Second)
 			node, r := s.fleet.Member("new"), s.all
