@@ -19,9 +19,11 @@ builds:
 archives:
   - files:
       - README.md
+      - CHANGELOG.md
       - docs
       - deploy/iam
       - deploy/terraform/*.tf
+      - deploy/handover
       - deploy/grafana
       - deploy/manifests.yaml
       - {src: bin/THIRD_PARTY_NOTICES.txt, strip_parent: true}
