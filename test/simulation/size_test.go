@@ -94,9 +94,19 @@ func (r *roll) wrongSize(g *group) string {
 		why += ", " + needless
 	}
 	if !g.overwrote(off) {
-		return why
+		return why + g.cancelled(off)
 	}
 	r.end.pardons = append(r.end.pardons, overwritten)
+	return ""
+}
+
+// cancelled points at a likely cause of a group that ends too small. It excuses nothing.
+func (g *group) cancelled(off int) string {
+	for i := 1; i < len(g.changes) && off < 0; i++ {
+		if first, second := g.changes[i-1], g.changes[i]; first.delta+second.delta == 0 {
+			return fmt.Sprintf(", after two writes of others that cancel each other, %s apart", second.at.Sub(first.at).Round(100*time.Millisecond))
+		}
+	}
 	return ""
 }
 
