@@ -15,6 +15,13 @@ func NeverOpen(budget *policyv1.PodDisruptionBudget) bool {
 	return budget.Status.ExpectedPods > 0 && budget.Status.DesiredHealthy >= budget.Status.ExpectedPods
 }
 
+// KeepsUnready reports whether a budget that allows no disruption also refuses the pods that are not Ready.
+func KeepsUnready(budget *policyv1.PodDisruptionBudget) bool {
+	status := budget.Status
+	return status.DisruptionsAllowed == 0 && lo.FromPtr(budget.Spec.UnhealthyPodEvictionPolicy) != policyv1.AlwaysAllow &&
+		(status.DesiredHealthy == 0 || status.CurrentHealthy < status.DesiredHealthy)
+}
+
 // Sealed objects to a pod under a budget that covers its whole Deployment or StatefulSet, and asks for every pod that
 // this wants. No operator opens that by moving a role, as one does the budget over a primary.
 func (c *Rules) Sealed(pod *cluster.Pod) reason.Reason {

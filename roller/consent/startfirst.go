@@ -19,11 +19,21 @@ func (c *Rules) wantsStartFirst(pod *cluster.Pod) bool {
 	return c.Settings.StartFirst
 }
 
+// mayStartFirst is false for the roller's own pod, since two of those must not run unasked.
+func (c *Rules) mayStartFirst(pod *cluster.Pod) bool {
+	return c.wantsStartFirst(pod) && !pod.Terminating() && pod.Release == nil && pod.Name != c.Self &&
+		!c.Awaited(pod) && c.Cluster.BarsSecondPod(pod) == ""
+}
+
+// HealsByStartingFirst reports whether the pod is not Ready, and only a healthy successor would make its budget let it go.
+func (c *Rules) HealsByStartingFirst(pod *cluster.Pod) bool {
+	return !pod.Ready && c.mayStartFirst(pod) && slices.ContainsFunc(c.Cluster.BudgetsOf(pod), KeepsUnready)
+}
+
 // StartsFirst reports whether the pod is to be released, and not evicted, because it is all that its Deployment
-// has or its budget can never open. The roller's own pod is not, since two of those must not run unasked.
+// has or its budget can never open.
 func (c *Rules) StartsFirst(pod *cluster.Pod) bool {
-	if !c.wantsStartFirst(pod) || !pod.Ready || pod.Terminating() || pod.Release != nil || pod.Name == c.Self ||
-		c.Awaited(pod) || c.Cluster.BarsSecondPod(pod) != "" {
+	if !pod.Ready || !c.mayStartFirst(pod) {
 		return false
 	}
 	w := c.Workloads.Owning(pod)

@@ -54,11 +54,7 @@ func (p *Pacer) allowance(pod *cluster.Pod) int {
 // Shut reports whether the pod's budget would refuse it, and not because of anything that the roller has moved.
 func (p *Pacer) Shut(pod *cluster.Pod) bool {
 	budget := p.budgetOf(pod)
-	switch {
-	case budget == nil || budget.Status.DisruptionsAllowed > 0:
-		return false
-	case !pod.Ready && lo.FromPtr(budget.Spec.UnhealthyPodEvictionPolicy) == policyv1.AlwaysAllow,
-		!pod.Ready && budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy:
+	if budget == nil || budget.Status.DisruptionsAllowed > 0 || !pod.Ready && !consent.KeepsUnready(budget) {
 		return false
 	}
 	use := p.use(pod)

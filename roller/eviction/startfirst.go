@@ -47,7 +47,7 @@ func (d *Drain) releases(pod *cluster.Pod) bool {
 	return d.StartsFirst(pod)
 }
 
-// releaseHolds has a workload start one successor at a time, and keeps a released pod until another serves.
+// releaseHolds has a workload start the successor of one Ready pod at a time, and keeps a released pod until another serves.
 func (p *Pacer) releaseHolds(d *Drain, w *health.Workload, pod *cluster.Pod) reason.Reason {
 	own := d.Trip(pod.UID)
 	busy := slices.ContainsFunc(w.Trips, func(m *health.Trip) bool { return m != own && (m.Standing() || m.Release) && m.Back.IsZero() })
@@ -57,7 +57,7 @@ func (p *Pacer) releaseHolds(d *Drain, w *health.Workload, pod *cluster.Pod) rea
 	case own != nil && own.Release && own.HasLeft(), pod.Release != nil && w.Ready == 0 && !Superfluous(p.facts.Cluster, p.facts.Workloads, pod):
 		return reason.Evicting.Because("pod %s serves until its successor is Ready", pod.Key())
 	case pod.Release != nil, lo.FromPtr(own).Release && own.Standing():
-	case w.Released > 0, busy && d.releases(pod):
+	case pod.Ready && w.Released > 0, pod.Ready && busy && d.releases(pod):
 		return reason.Evicting.Because("pod %s waits while another of %s is replaced", pod.Key(), w.ID)
 	case d.releases(pod) && slices.Contains(d.Released, pod.UID):
 		return reason.Intervention.Because("someone has put the label %s back on pod %s", cluster.HashLabel, pod.Key()).

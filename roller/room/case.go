@@ -91,7 +91,8 @@ func (c *Case) Rest() placement.Drain {
 
 // StartsFirst is false for a pod that is fetched from another node.
 func (c *Case) StartsFirst(pod *cluster.Pod) bool {
-	return pod.Node == c.NodeName() && c.Group.Consent.StartsFirst(pod) && !c.EvictsFirst(pod)
+	rules := c.Group.Consent
+	return pod.Node == c.NodeName() && (rules.StartsFirst(pod) || rules.HealsByStartingFirst(pod) && c.room.Recovery.Hurt(pod)) && !c.EvictsFirst(pod)
 }
 
 // EvictsFirst reports whether the pod's successor has been found unable to run beside it. A step finds that for itself.
@@ -160,7 +161,7 @@ func (c *Case) More(d placement.Drain) (int, reason.Reason) {
 	if refusal != nil {
 		return 0, reason.Reason{}
 	}
-	return n, c.Backlog(zone).Reason
+	return n, c.backlog(zone, func() bool { return true }).Reason
 }
 
 // OthersWouldDo reports whether the drain is proved with the instances that someone else has launched.
@@ -222,6 +223,10 @@ func (c *Case) Want(zone cluster.Zone, count int) supply.Want {
 // Backlog says why a node launched for this one would not help: Pending pods would take it first,
 // or take those that a raise puts in other zones, which then could not be returned.
 func (c *Case) Backlog(zone cluster.Zone) Blocker {
+	return c.backlog(zone, func() bool { return c.FitsNow() != nil })
+}
+
+func (c *Case) backlog(zone cluster.Zone, lacksRoom func() bool) Blocker {
 	g, stock := c.Supplier(), c.stock()
 	if len(g.Cluster.Pending) == 0 || c.Node == nil {
 		return Blocker{}
@@ -231,7 +236,7 @@ func (c *Case) Backlog(zone cluster.Zone) Blocker {
 	switch {
 	case pod == nil:
 		return Blocker{}
-	case c.FitsNow() != nil:
+	case lacksRoom():
 		why = reason.NoDestination.
 			Because("the pods of %s have no room, and Pending pods such as %s would take any node launched for them", c, pod.Key())
 	case stock.Raises() && g.RaisesToReach(zone) > 1 && stock.SpareIn(zone) == nil:

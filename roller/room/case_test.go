@@ -145,6 +145,17 @@ func TestHowManyMoreInstancesAStepNeeds(t *testing.T) {
 	}
 }
 
+func TestNoInstanceIsLaunchedForAJobThatABacklogWouldTake(t *testing.T) {
+	at := turntest.Play(oldInA, func(s *scene) {
+		s.Big("build-1", "old", func(pod *cluster.Pod) { pod.RunsOnce = true })
+		s.Big("backlog-1", "")
+		s.Set("ROLLER_JOB_TIMEOUT=1m")
+		s.Step("old", fleet.Draining, func(w *fleet.Work) { w.Since = s.Ago(time.Hour) })
+	}).At("old")
+	_, why := at.More(at.Rest())
+	turntest.Says(t, why, reason.NoDestination.Because("Pending pods such as apps/backlog-1"))
+}
+
 func TestWhenInstancesThatOthersLaunchedWouldDo(t *testing.T) {
 	for _, c := range []struct {
 		rule  string

@@ -275,3 +275,25 @@ var _ = add("replacement-lost-in-the-soak", embeddedOnly, func(w *world.World) {
 	w.AWS.NoCapacity[lost.Zone] = false
 	w.Finish()
 })
+
+// A budget that lacks healthy pods refuses the eviction of the unready ones too.
+func hurtUnderAShutBudget(replicas int, least string) func(*world.World) {
+	return func(w *world.World) {
+		g := w.Group("general", abc...)
+		w.Deployment("shop", replicas)
+		w.MinAvailable("shop", least)
+		w.Settle()
+		w.Fails("shop", world.Failure{Up: 20 * time.Minute}, g.Runs(g.Release()))
+		w.Job("report", time.Hour) // keeps a good node, and the roll open
+		w.Start()
+		w.Says("RollHalted", "default/shop")
+		w.Await("the hurt pods are on good nodes", w.Healthy)
+		w.Clean()
+		w.Expect(!w.Logged("DrainTimeout"), "no drain times out")
+	}
+}
+
+var (
+	_ = add("only-pod-is-hurt-under-its-budget", embeddedOnly, hurtUnderAShutBudget(1, "1"))
+	_ = add("all-pods-are-hurt-under-their-budget", embeddedOnly, hurtUnderAShutBudget(3, "2"))
+)
