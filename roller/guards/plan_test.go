@@ -111,6 +111,17 @@ func TestWhichGuardsAreLifted(t *testing.T) {
 	}
 }
 
+func TestZonesDoNotBecomeEvenByALoss(t *testing.T) {
+	for desired, want := range map[cloud.Units]string{1: "[resume AZRebalance]", 2: "[]"} {
+		p := turntest.Play(func(s *scene) {
+			s.Current("n1", "a")
+			s.Scaling.Desired, s.Scaling.Rebalances = desired, false
+		})
+		_, changes := plan(guards.State{Rebalance: &guards.Suspension{At: anHourAgo, Left: true}}, p)
+		turntest.Equal(t, fmt.Sprint("the changes with one instance of ", desired), fmt.Sprint(changes), want)
+	}
+}
+
 func TestADroppedGroupIsLeftWithTheCommandThatResumesAZRebalance(t *testing.T) {
 	p := turntest.Play(func(s *scene) {
 		s.Current("n1", "a")

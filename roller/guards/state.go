@@ -29,8 +29,13 @@ func (s State) HeldBeyondRebalance() bool {
 }
 
 // Uneven reports whether resuming AZRebalance would make it terminate a node, where it would not have before the roll.
+// Zones do not become even by a loss that the group has yet to make up for.
 func (s State) Uneven(g *fleet.Group) bool {
-	return s.Rebalance != nil && g.Skew(g.Counts()) > max(s.Rebalance.Skew, 1)
+	if s.Rebalance == nil {
+		return false
+	}
+	short := lo.SumBy(g.Members, func(m *fleet.Member) cloud.Units { return m.Weight }) < lo.FromPtr(g.Scaling).Desired
+	return s.Rebalance.Left && short || g.Skew(g.Counts()) > max(s.Rebalance.Skew, 1)
 }
 
 // Own returns the group's scaling as its owners have set it. That is zero for a group that has none.
