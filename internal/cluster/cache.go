@@ -22,6 +22,9 @@ type Cache struct {
 
 	mu    sync.Mutex
 	store *store
+	// unwatched counts the feeds that have no watch open, and missed is set once a State has said so.
+	unwatched int
+	missed    bool
 }
 
 // Watch returns once the cache is filled, and keeps it current until ctx ends. It calls changed on every event that matters.
@@ -92,7 +95,8 @@ func (c *Cache) State() *State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.store.snapshot()
-	s.scales = c.scales.snapshot()
+	c.missed = c.unwatched > 0
+	s.scales, s.Stale = c.scales.snapshot(), c.missed
 	return s
 }
 

@@ -1,11 +1,13 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,6 +95,34 @@ func TestSizeFollowsReplicaSets(t *testing.T) {
 		expectSize(t, c.State(), Controller{"apps/v1", "Deployment", "gone"}, "{0 } true")
 		expectSize(t, c.State(), Controller{"apps/v1", "StatefulSet", "gone"}, "{0 } true")
 		expectSize(t, c.State(), Controller{"apps.kruise.io/v1beta1", "StatefulSet", "db"}, "{0 } false")
+	})
+}
+
+func TestStateIsStaleWhileAKindHasNoWatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const path = "/api/v1/nodes"
+		s := newServer()
+		connection, cut := context.WithCancel(t.Context())
+		s.answer(path, func(r *http.Request) (*http.Response, error) {
+			if connection.Err() != nil {
+				return nil, syscall.ECONNREFUSED
+			}
+			return s.Server.RoundTrip(r.WithContext(connection))
+		})
+		c := s.watch(t)
+		expect := func(when string, stale bool, nodes int) {
+			time.Sleep(2 * time.Minute)
+			if state := c.State(); state.Stale != stale || len(state.Nodes) != nodes {
+				t.Errorf("%s, it is stale: %t, and has %d nodes", when, state.Stale, len(state.Nodes))
+			}
+		}
+		expect("at first", false, 0)
+		cut()
+		synctest.Wait()
+		kube.Nodes.Create(s, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "unseen"}})
+		expect("without the watch", true, 0)
+		s.answers.Delete(path)
+		expect("once it is back", false, 1)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,13 +35,15 @@ type feed[O object, R any] struct {
 	reduce func(O) R
 	shelf  shelf[R]
 	filled func()
+	// unwatched is guarded by the cache's lock.
+	unwatched bool
 }
 
 // follow keeps a shelf current until ctx ends, and never holds more than a page of objects whole.
 // The channel is closed once the shelf has been filled.
 func follow[L runtime.Object, O object, R any](ctx context.Context, c *Cache, api listWatcher[L], reduce func(O) R, to shelf[R]) <-chan struct{} {
 	filled := make(chan struct{})
-	f := &feed[O, R]{c, reduce, to, sync.OnceFunc(func() { close(filled) })}
+	f := &feed[O, R]{cache: c, reduce: reduce, shelf: to, filled: sync.OnceFunc(func() { close(filled) })}
 	var example O
 	go cache.NewReflector(cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
@@ -48,9 +51,37 @@ func follow[L runtime.Object, O object, R any](ctx context.Context, c *Cache, ap
 				return api.List(ctx, options)
 			})
 		},
-		WatchFuncWithContext: api.Watch,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			w, err := api.Watch(ctx, options)
+			f.setWatched(err == nil && options.SendInitialEvents == nil) // a streamed list is current once it is complete
+			if err != nil {
+				return nil, err
+			}
+			return endingWatch{w, func() { f.setWatched(false) }}, nil
+		},
 	}, c.client), example, f, 0).RunWithContext(ctx)
 	return filled
+}
+
+func (f *feed[O, R]) setWatched(watched bool) {
+	c := f.cache
+	c.change(func() bool {
+		if f.unwatched == watched {
+			f.unwatched, c.unwatched = !watched, c.unwatched+lo.Ternary(watched, -1, 1)
+		}
+		return c.missed && c.unwatched == 0
+	})
+}
+
+// endingWatch tells of its end, for whatever cause, since the reflector stops every watch that it is done with.
+type endingWatch struct {
+	watch.Interface
+	ended func()
+}
+
+func (w endingWatch) Stop() {
+	w.ended()
+	w.Interface.Stop()
 }
 
 // list serves where the API server cannot stream. The reflector's own request would be answered in one piece,
@@ -106,6 +137,7 @@ func (f *feed[O, R]) Replace(items []any, _ string) error {
 		}
 		return true
 	})
+	f.setWatched(true)
 	f.filled()
 	return nil
 }

@@ -34,6 +34,8 @@ type Objects struct {
 
 // State is the cluster at one moment. Nothing in it may be changed.
 type State struct {
+	// Stale is true while some kind has no watch, and so may have changed unseen.
+	Stale bool
 	// Nodes are sorted by name.
 	Nodes []*Node
 	// Pending pods have no node, and are neither finished nor terminating. They are sorted like a node's.

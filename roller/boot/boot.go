@@ -21,6 +21,8 @@ type State struct {
 	// Duds holds when an instance last proved useless in a zone, until one that was launched later proves usable.
 	Duds   map[cluster.Zone]time.Time `json:"duds,omitempty"`
 	Misses Misses                     `json:"misses,omitzero"`
+	// Stalling is since when a roll without surge has waited for an instance that the group launched by itself.
+	Stalling time.Time `json:"stalling,omitzero"`
 }
 
 // Misses count the replacements that came to nothing, one after another, since one was last usable.

@@ -22,7 +22,9 @@ func (s *Scene) Lag() time.Duration { return min(s.Settings.StallTimeout, time.M
 const informersCatchUp = time.Minute
 
 // CaughtUp is false after an outage, while the cluster's state may be stale.
-func (s *Scene) CaughtUp() bool { return !s.Now.Before(s.Outage.Add(informersCatchUp)) }
+func (s *Scene) CaughtUp() bool {
+	return !s.Cluster.Stale && !s.Now.Before(s.Outage.Add(informersCatchUp))
+}
 
 // SeesPods is false where no pod is moved, so that only time can try a revision.
 func (s *Scene) SeesPods() bool { return s.Settings.Kubernetes && s.Settings.Drain }

@@ -69,6 +69,7 @@ func bootStateToBootState(source boot.State) boot.State {
 		}
 	}
 	bootState.Misses = bootMissesToBootMisses(source.Misses)
+	bootState.Stalling = sameTime(source.Stalling)
 	return bootState
 }
 func capacityChangeToCapacityChange(source capacity.Change) capacity.Change {

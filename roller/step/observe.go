@@ -147,7 +147,8 @@ func Obey(s Step, site Site, progress recovery.Progress, d *roll.Decision) (Step
 	case m.Harmful:
 		return m.follow(m.giveUp("its pods have been harmed, and may need it"))
 	case s.Mends && d.OnlyAborted:
-	case hold.Effect == roll.Unwind, hold.Effect == roll.FinishDrains && s.Phase == fleet.Launching:
+	case hold.Effect == roll.Unwind, hold.Effect == roll.FinishDrains && s.Phase == fleet.Launching,
+		d.Fault.Holds() && s.Goal.Then == fleet.Refill: // the halted revision would take its place
 		return m.follow(m.giveUp(hold.Message))
 	}
 	return m.Step, Outcome{}

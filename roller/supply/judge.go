@@ -3,6 +3,7 @@ package supply
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -37,6 +38,28 @@ func (o *observer) judge() {
 			o.Boots = o.Boots.Usable(boot.Boot{})
 		}
 	}
+	o.judgeUnasked()
+}
+
+// judgeUnasked lets the group's own launch condemn the revision, where a roll without surge waits for it and so tries no other.
+func (o *observer) judgeUnasked() {
+	g, since := o.Group, cmp.Or(o.Boots.Stalling, o.Group.Now)
+	o.Boots.Stalling = time.Time{}
+	if o.Boots.Proven || !g.HasStep(func(w *fleet.Work) bool { return w.Waits.Code == reason.Refilling }) {
+		return
+	}
+	if m := o.Unready(); m != nil {
+		if o.Boots.Stalling = since; g.Overdue(since) {
+			_, v := o.Boots.Overdue(boot.Boot{Group: g, Instance: m.ID, Zone: m.Zone, Since: since}, o.Unusable(m, nil))
+			o.Fault = cmp.Or(o.Fault, v.Reason)
+		}
+	}
+}
+
+// Unready returns an up-to-date instance that is still on its way to being usable, or nil.
+func (s *Stock) Unready() *fleet.Member {
+	m, _ := lo.Find(s.Group.Members, func(m *fleet.Member) bool { return !m.Outdated() && m.Young() && s.Unusable(m, nil) != "" })
+	return m
 }
 
 func (o *observer) boot(extra *Extra) boot.Boot {

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
@@ -18,7 +19,15 @@ func (t *Turns) MayEvict(w *fleet.Work, pods []*cluster.Pod) reason.Wait {
 	if t.Pacer.Crowded() {
 		return reason.Evicting.Because("the pods of %s wait for those of other nodes to land", w).Wait()
 	}
-	return cmp.Or(t.recovery.Of(w.Group).Calm(w), t.newNodesProtected(w.Group), t.shareOfDrains(w), t.spreadsOverKept(w, pods), t.emptyNodesGone(w, pods))
+	return cmp.Or(t.seesCluster(), t.recovery.Of(w.Group).Calm(w), t.newNodesProtected(w.Group), t.shareOfDrains(w), t.spreadsOverKept(w, pods), t.emptyNodesGone(w, pods))
+}
+
+// seesCluster holds what cannot be undone while the proof would be of a cluster that may have changed.
+func (t *Turns) seesCluster() reason.Wait {
+	if !t.fleet.Cluster.Stale {
+		return reason.Wait{}
+	}
+	return reason.Queued.Because("a watch of the API server has ended, and has yet to be opened again").Wait()
 }
 
 // newNodesProtected holds the group's evictions while a successor could land on a new node that a reset would scale in.
@@ -78,17 +87,21 @@ func (t *Turns) emptyNodesGone(w *fleet.Work, pods []*cluster.Pod) reason.Wait {
 
 // MayTerminate says what the termination of a drained node waits for elsewhere.
 func (t *Turns) MayTerminate(w *fleet.Work) reason.Wait {
-	return cmp.Or(t.tolerantLanded(w), t.whole(w).Wait())
+	return cmp.Or(t.seesCluster(), t.tolerantLanded(w), t.whole(w).Wait())
 }
 
 // whole keeps a node that goes without a surge while its group is making up for another.
 func (t *Turns) whole(w *fleet.Work) reason.Reason {
 	g, stock := w.Group, t.stocks[w.Group]
-	booting := func(m *fleet.Member) bool { return !m.Outdated() && m.Young() && stock.Unusable(m, nil) != "" }
-	if w.Goal.Then != fleet.Refill || w.Mends || (!g.Backfills() || stock.Ledger.Surplus() >= 0) && !g.Has(booting) {
+	if w.Goal.Then != fleet.Refill || w.Mends {
 		return reason.Reason{}
 	}
-	return reason.Refilling.Because("%s stays until %s has a usable node for each of its instances", w, g.ID)
+	why := reason.Refilling.Because("%s stays until %s has a usable node for each of its instances", w, g.ID)
+	if m := stock.Unready(); m != nil {
+		why.Message += fmt.Sprintf(", and %s %s", m, stock.Unusable(m, nil))
+		return why
+	}
+	return lo.Ternary(g.Backfills() && stock.Ledger.Surplus() < 0, why, reason.Reason{})
 }
 
 // tolerantLanded keeps a drained node for a moment while the successor of a pod that tolerates the cordon looks for one.

@@ -13,6 +13,14 @@ import (
 	"zoneroller/roller/turn/turntest"
 )
 
+func TestNothingIsEvictedOrTerminatedOnAStaleCache(t *testing.T) {
+	p := turntest.Play(n1About(fleet.Draining), func(s *scene) { s.Pod("web-1", "n1") })
+	w, blind := p.Member("n1").Work, reason.Queued.Because("a watch of the API server has ended")
+	w.Group.Cluster.Stale = true
+	turntest.Says(t, p.Turns.MayEvict(w, w.ToEvict()).Reason, blind)
+	turntest.Says(t, p.Turns.MayTerminate(w).Reason, blind)
+}
+
 func TestWhatEvictionsWaitFor(t *testing.T) {
 	newNodeElsewhere := func(s *scene, age time.Duration) *fleettest.Instance {
 		other := s.Add(s.ASG("other"))

@@ -100,3 +100,18 @@ var _ = add("no-surge-pool", embeddedOnly|crashed, func(w *world.World) {
 	k.Finish()
 	w.Expect(len(k.Launches) == 2 && p.NodeIn(a) != "" && p.NodeIn(b) != "", "each zone gets one claim, of %d", len(k.Launches))
 })
+
+// The group has grown by itself just before, so no node has to be given up to learn that the image is bad.
+var _ = add("no-surge-beside-instances-that-never-join", embeddedOnly, func(w *world.World) {
+	g := atItsLimit(w, abc...)
+	w.Deployment("web", 3)
+	w.Settle()
+	old := slices.Clone(g.Instances)
+	g.Release().Broken = true
+	g.Limit(g.Min, 4)
+	g.Scale(1)
+	w.Start()
+	w.Says("RollHalted", "NeverUsable")
+	w.Clean()
+	w.Expect(stillLive(old) == 3 && w.Healthy(), "no good node is lost")
+})
