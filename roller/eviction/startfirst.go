@@ -57,7 +57,8 @@ func (p *Pacer) releaseHolds(d *Drain, w *health.Workload, pod *cluster.Pod) rea
 	case own != nil && own.Release && own.HasLeft(), pod.Release != nil && w.Ready == 0 && !Superfluous(p.facts.Cluster, p.facts.Workloads, pod):
 		return reason.Evicting.Because("pod %s serves until its successor is Ready", pod.Key())
 	case pod.Release != nil, lo.FromPtr(own).Release && own.Standing():
-	case pod.Ready && w.Released > 0, pod.Ready && busy && d.releases(pod):
+	case d.releases(pod) && !pod.Ready && !slices.Contains(d.Released, pod.UID): // its budget may need several successors to open
+	case w.Released > 0, busy && d.releases(pod):
 		return reason.Evicting.Because("pod %s waits while another of %s is replaced", pod.Key(), w.ID)
 	case d.releases(pod) && slices.Contains(d.Released, pod.UID):
 		return reason.Intervention.Because("someone has put the label %s back on pod %s", cluster.HashLabel, pod.Key()).
