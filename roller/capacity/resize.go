@@ -92,8 +92,8 @@ func (l *Ledger) readChange(r Reading, from cloud.Units, live map[cloud.Instance
 }
 
 // mayBeStale reports whether a fall may have been written by someone who had yet to see the latest additions.
-func (l *Ledger) mayBeStale(resize Resize) bool {
-	return resize.Cause != Removal && resize.To > 0 && resize.To < resize.From && resize.To >= slices.Min(l.sizes())
+func (r Resize) mayBeStale(recent []cloud.Units) bool {
+	return r.Cause != Removal && r.To > 0 && r.To < r.From && r.To >= slices.Min(recent)
 }
 
 // lastSize is desired capacity as it was before the reading. Where that seems unchanged, an instance that no known size
@@ -116,7 +116,7 @@ func (l *Ledger) bookChange(r Reading, live map[cloud.InstanceID]cloud.Units) Re
 	}
 	own, resize := l.Own(), l.readChange(r, from, live)
 	l.Undercut, l.Kept = 0, 0
-	if l.mayBeStale(resize) {
+	if resize.mayBeStale(l.sizes()) {
 		l.Undercut, resize.Size = r.Occupied-r.Desired, max(resize.Size, min(own, r.Occupied))
 	}
 	if resize.Size >= own {

@@ -3,7 +3,6 @@ package supply
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -29,37 +28,9 @@ func (o *observer) judge() {
 			o.judgeBooting(extra, m)
 		}
 	}
-	// A node that the group launched by itself proves the revision as well as a canary does.
-	if !o.Boots.Proven && len(o.Extras) == 0 && !g.AssumeOutdated && (g.Open || g.Going > 0 || g.Receives()) {
-		old, _ := lo.Find(g.Members, (*fleet.Member).Outdated)
-		if g.Has(func(m *fleet.Member) bool {
-			return m.Drift == "" && o.Unusable(m, old) == "" && !boot.TooNew(m, o.APIServer).Halts
-		}) {
-			o.Boots = o.Boots.Usable(boot.Boot{})
-		}
-	}
-	o.judgeUnasked()
-}
-
-// judgeUnasked lets the group's own launch condemn the revision, where a roll without surge waits for it and so tries no other.
-func (o *observer) judgeUnasked() {
-	g, since := o.Group, cmp.Or(o.Boots.Stalling, o.Group.Now)
-	o.Boots.Stalling = time.Time{}
-	if o.Boots.Proven || !g.HasStep(func(w *fleet.Work) bool { return w.Waits.Code == reason.Refilling }) {
-		return
-	}
-	if m := o.Unready(); m != nil {
-		if o.Boots.Stalling = since; g.Overdue(since) {
-			_, v := o.Boots.Overdue(boot.Boot{Group: g, Instance: m.ID, Zone: m.Zone, Since: since}, o.Unusable(m, nil))
-			o.Fault = cmp.Or(o.Fault, v.Reason)
-		}
-	}
-}
-
-// Unready returns an up-to-date instance that is still on its way to being usable, or nil.
-func (s *Stock) Unready() *fleet.Member {
-	m, _ := lo.Find(s.Group.Members, func(m *fleet.Member) bool { return !m.Outdated() && m.Young() && s.Unusable(m, nil) != "" })
-	return m
+	var v boot.Verdict
+	o.Boots, v = o.Boots.Unasked(g, len(o.Extras) > 0, o.APIServer)
+	o.Fault = cmp.Or(o.Fault, v.Reason)
 }
 
 func (o *observer) boot(extra *Extra) boot.Boot {

@@ -10,6 +10,7 @@ import (
 	"zoneroller/cloud"
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/roller/boot"
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/placement"
 )
@@ -97,8 +98,8 @@ func (t *Turns) whole(w *fleet.Work) reason.Reason {
 		return reason.Reason{}
 	}
 	why := reason.Refilling.Because("%s stays until %s has a usable node for each of its instances", w, g.ID)
-	if m := stock.Unready(); m != nil {
-		why.Message += fmt.Sprintf(", and %s %s", m, stock.Unusable(m, nil))
+	if m, lacks := boot.Unready(g); m != nil {
+		why.Message += fmt.Sprintf(", and %s %s", m, lacks)
 		return why
 	}
 	return lo.Ternary(g.Backfills() && stock.Ledger.Surplus() < 0, why, reason.Reason{})
