@@ -52,6 +52,7 @@ func benchmarkPass(b *testing.B, shape shape, size int) {
 	cached := heap() - before
 	pass := func() *planner.Plan {
 		snapshot.Cluster = cache.State()
+		snapshot.Cluster.Stale = false // the watches were ended only to free the server's memory
 		return planner.Make(snapshot)
 	}
 	if !snapshot.Thorough { // a preview writes none
