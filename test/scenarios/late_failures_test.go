@@ -297,3 +297,16 @@ var (
 	_ = add("only-pod-is-hurt-under-its-budget", embeddedOnly, hurtUnderAShutBudget(1, "1"))
 	_ = add("all-pods-are-hurt-under-their-budget", embeddedOnly, hurtUnderAShutBudget(3, "2"))
 )
+
+// The canary's two pods both fail, which is one more than the budget allows.
+var _ = add("canary-shuts-its-budget", everywhere|crashed, func(w *world.World) {
+	g := w.Group("general", a, b)
+	w.Deployment("shop", 4)
+	w.MaxUnavailable("shop", "1")
+	w.Settle()
+	w.Env["ROLLER_SOAK"] = min(w.AWhile(), 5*time.Minute).String()
+	w.Fails("shop", world.Failure{Up: w.Timing.Boot}, g.Runs(g.Release()))
+	w.Start()
+	goesBack(w, g, "default/shop")
+	w.Expect(!w.Logged("DrainTimeout"), "no drain times out")
+})
