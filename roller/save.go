@@ -54,8 +54,8 @@ func (r *Roller) record(ctx context.Context, g *planner.GroupPlan, planned journ
 
 	// A group that cannot be planned keeps its journal, and only its status changes.
 	j := lo.CoalesceOrEmpty(g.Journal, planned.Journal)
-	// The nodes of a large surge are drained within moments of each other, and that would be seen again after a kill.
-	eventful := slices.ContainsFunc(g.Transitions, func(t news.Transition) bool { return t.Event != news.Drained })
+	// The nodes of a large surge are drained and kept within moments of each other, and that would be seen again after a kill.
+	eventful := slices.ContainsFunc(g.Transitions, func(t news.Transition) bool { return t.Event != news.Drained && t.Event != news.Kept })
 	urgent := len(g.Marks) > 0 || g.Acts() || eventful || len(g.History) > 0 || last.answered != r.answered
 	switch {
 	case g.Forget:
