@@ -24,7 +24,7 @@ func (n Namespace) Elsewhere(ctx context.Context) (others []View) {
 	if err != nil {
 		return nil
 	}
-	namespaces := lo.UniqMap(list.Items, func(object corev1.ConfigMap, _ int) string { return object.Namespace })
+	namespaces := lo.Uniq(lo.Map(list.Items, func(object corev1.ConfigMap, _ int) string { return object.Namespace }))
 	for _, namespace := range lo.Without(namespaces, n.Name) {
 		v, _ := Namespace{n.Kube, namespace}.Read(ctx) // its groups say enough, if the rest is forbidden
 		others = append(others, v)

@@ -71,7 +71,7 @@ func WriteObstacles(p *Page, groups []status.Group) {
 		p.Line("")
 		p.Styled(Bold, "In the way of a deadline, %s", lo.Ternary(part[0].Namespace == "", "in no namespace", "in namespace "+part[0].Namespace))
 		for _, of := range lo.PartitionBy(part, func(o obstacle) string { return o.Workload }) {
-			nodes := lo.UniqMap(of, func(o obstacle, _ int) string { return o.Node })
+			nodes := lo.Uniq(lo.Map(of, func(o obstacle, _ int) string { return o.Node }))
 			p.Line("  %s, to be gone by %s%s", strings.Join(nodes, ", "), Time(of[0].by), lo.Ternary(of[0].Workload == "", "", ", held by "+of[0].Workload))
 			writeFindings(p, Red, "blocker", lo.Map(of, func(o obstacle, _ int) status.Finding { return o.Finding }))
 		}

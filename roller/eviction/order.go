@@ -79,7 +79,7 @@ func (p *Pacer) StayedShut(d *Drain, due []*cluster.Pod) []string {
 	if !lo.EveryBy(due, func(pod *cluster.Pod) bool { return p.refuses(d, pod) && !lo.FromPtr(d.Trip(pod.UID)).Denied }) {
 		return nil
 	}
-	return lo.UniqMap(due, func(pod *cluster.Pod, _ int) string { return p.budgetName(pod) })
+	return lo.Uniq(lo.Map(due, func(pod *cluster.Pod, _ int) string { return p.budgetName(pod) }))
 }
 
 func (p *Pacer) budgetName(pod *cluster.Pod) string {

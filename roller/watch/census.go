@@ -69,7 +69,7 @@ func NewCensus(state *cluster.State, identify func(*cluster.Pod) cluster.Workloa
 		slices.SortFunc(pods, func(a, b *cluster.Pod) int {
 			return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 		})
-		return lo.Compact(lo.UniqMap(pods, func(pod *cluster.Pod, _ int) *cohort { return c.cohortOf(pod) }))
+		return lo.Compact(lo.Uniq(lo.Map(pods, func(pod *cluster.Pod, _ int) *cohort { return c.cohortOf(pod) })))
 	})
 	c.ailing = sync.OnceValue(func() map[Key]bool {
 		return lo.SliceToMap(state.Ailing(), func(pod *cluster.Pod) (Key, bool) { return KeyOf(identify(pod), pod.Version), true })
