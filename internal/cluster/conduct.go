@@ -17,6 +17,14 @@ func running(pod *corev1.Pod) bool {
 	})
 }
 
+// unbegun looks at the init containers too, since a pod is Pending while they do their work.
+func unbegun(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodPending && pod.Status.StartTime != nil &&
+		!slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+			return c.State.Waiting == nil || c.LastTerminationState.Terminated != nil
+		})
+}
+
 // trimOwned is trimMeta for an object whose controller matters.
 func trimOwned(meta metav1.ObjectMeta, annotations ...string) metav1.ObjectMeta {
 	kept := trimMeta(meta, annotations...)

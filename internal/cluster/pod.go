@@ -38,6 +38,8 @@ type Pod struct {
 	Mirror, Gated, Ready bool
 	// Running means that its containers run, Ready or not.
 	Running bool
+	// Unbegun means that its kubelet has taken it on, and has yet to start any of its containers.
+	Unbegun bool
 	// Pinned means that it belongs to one host, so that no successor could run elsewhere. It is false unless Movable.
 	Pinned bool
 	// LikeDaemon means that it is annotated with DaemonSetPod. It is false unless Movable.
@@ -146,6 +148,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Started:    pod.CreationTimestamp.Time,
 		Mirror:     mirror,
 		Running:    running(pod),
+		Unbegun:    unbegun(pod),
 		Gated:      len(pod.Spec.SchedulingGates) > 0,
 		Finished:   pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}

@@ -186,3 +186,21 @@ func TestReplicasShareTheirSpec(t *testing.T) {
 		t.Errorf("the specs are %+v, %+v and %+v", first.Spec, second.Spec, resized.Spec)
 	}
 }
+
+func TestAPodIsUnbegunUntilAnyContainerHasRun(t *testing.T) {
+	const taken, waits = `phase: Pending, startTime: "2026-01-01T00:00:00Z"`, "state: {waiting: {reason: ImagePullBackOff}}"
+	for status, want := range map[string]bool{
+		"phase: Pending": false,
+		taken:            true,
+		taken + ", containerStatuses: [{" + waits + "}]":                                             true,
+		taken + ", initContainerStatuses: [{" + waits + "}]":                                         true,
+		taken + ", initContainerStatuses: [{state: {running: {}}}]":                                  false,
+		taken + ", initContainerStatuses: [{state: {terminated: {exitCode: 0}}}]":                    false,
+		taken + ", initContainerStatuses: [{" + waits + ", lastState: {terminated: {exitCode: 1}}}]": false,
+		`phase: Running, startTime: "2026-01-01T00:00:00Z"`:                                          false,
+	} {
+		if got := parsePod(t, "status: {"+status+"}").Unbegun; got != want {
+			t.Errorf("%s: unbegun is %t", status, got)
+		}
+	}
+}

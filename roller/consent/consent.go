@@ -47,6 +47,14 @@ func (c *Rules) Awaited(pod *cluster.Pod) bool {
 	return (pod.RunsOnce || c.Settings.WaitForPods.Matches(labels.Set(pod.Labels))) && pod.Name != c.Self
 }
 
+// startsWithin is longer than the pull of any image.
+const startsWithin = time.Hour
+
+// NeverBegan picks the jobs that are not going to start where they are. They have no work or data to lose.
+func (c *Rules) NeverBegan(pod *cluster.Pod) bool {
+	return pod.Unbegun && pod.RunsOnce && !pod.OnCompletion() && c.Now.Sub(pod.Started) >= startsWithin
+}
+
 // Expendable picks the awaited pods that are owed no successor. A member or a replica is, however long it was waited for.
 func (c *Rules) Expendable(pod *cluster.Pod) bool {
 	return c.Awaited(pod) && !pod.Replicated() && !c.Cluster.Stateful(pod)
@@ -89,8 +97,11 @@ func (c *Rules) localVolume(pod *cluster.Pod) reason.Reason {
 
 // LeftToFinish says for how long an awaited pod is.
 func (c *Rules) LeftToFinish(pod *cluster.Pod) reason.Reason {
-	if c.Objection(pod).Holds() {
+	switch objects := c.Objection(pod).Holds(); {
+	case objects:
 		return reason.JobsRunning.Because("pod %s is left to finish, however long that takes", pod.Key())
+	case c.NeverBegan(pod):
+		return reason.JobsRunning.Because("pod %s has not started within %s, so it is evicted", pod.Key(), reason.Span(startsWithin))
 	}
 	return reason.JobsRunning.Because("pod %s is left to finish, for up to ROLLER_JOB_TIMEOUT (%s)", pod.Key(), reason.Span(c.Settings.JobTimeout))
 }

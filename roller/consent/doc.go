@@ -12,8 +12,8 @@
 //   - A bound volume keeps the last node of its zone, unless one is launched there.
 //   - Jobs are left to finish, and so are pods with restartPolicy Never, except a Deployment's workers, members (a
 //     quorum label, or a claim and a readiness probe) and agents (pinned, with a liveness probe or the daemonset-pod
-//     annotation). Only ROLLER_JOB_TIMEOUT or an allowance evicts one, and the timeout never one that says
-//     on-completion.
+//     annotation). Only ROLLER_JOB_TIMEOUT or an allowance evicts one that has begun, and the timeout never one that
+//     says on-completion.
 //   - Karpenter's do-not-disrupt may be a duration on a pod, counted from its start.
 //
 // A pod is pinned if it selects one host, or was created with a nodeName. It needs no destination, and stays until its

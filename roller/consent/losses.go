@@ -68,7 +68,9 @@ func (c *Rules) appendLosses(all []Loss, pod *cluster.Pod) []Loss {
 		all = append(all, c.work(pod))
 	}
 	for _, dir := range pod.EmptyDirs {
-		all = append(all, c.emptyDir(pod, dir))
+		if !c.NeverBegan(pod) {
+			all = append(all, c.emptyDir(pod, dir))
+		}
 	}
 	for _, path := range pod.HostPaths {
 		if pod.ClaimlessMember() {
@@ -117,9 +119,12 @@ func LikeDaemon(pod *cluster.Pod) Loss {
 	return Loss{Kind: WholePod, Pod: pod, Rule: "it is annotated " + cluster.DaemonSetPod, Scratch: true}
 }
 
-// work is given up only by a timeout that the user has set. The drain sees to it that the time has passed.
+// work that has begun is given up only by a timeout that the user has set. The drain sees to it that the time has passed.
 func (c *Rules) work(pod *cluster.Pod) Loss {
-	if c.Settings.EvictsJobs && !pod.OnCompletion() {
+	switch {
+	case c.NeverBegan(pod):
+		return Loss{Kind: Work, Pod: pod, Rule: "none of its containers has started within " + reason.Span(startsWithin)}
+	case c.Settings.EvictsJobs && !pod.OnCompletion():
 		return Loss{Kind: Work, Pod: pod, Rule: "ROLLER_JOB_TIMEOUT has passed"}
 	}
 	return Loss{Kind: Work, Pod: pod, Objection: reason.JobsRunning.Because("pod %s is left to finish", pod.Key())}

@@ -166,7 +166,8 @@ func (w *Work) ToEvict() []*cluster.Pod {
 	g := w.Group
 	jobsOverdue := w.Phase == Draining && g.Lasted(w.Since, g.Settings.JobTimeout)
 	return lo.Filter(w.Old.Load().Pods, func(pod *cluster.Pod, _ int) bool {
-		return !pod.Terminating() && (!g.Consent.Awaited(pod) || (jobsOverdue || g.Consent.Allows(pod)) && !g.Consent.Objection(pod).Holds())
+		hadItsTime := jobsOverdue || g.Consent.Allows(pod) || g.Consent.NeverBegan(pod)
+		return !pod.Terminating() && (!g.Consent.Awaited(pod) || hadItsTime && !g.Consent.Objection(pod).Holds())
 	})
 }
 

@@ -40,6 +40,23 @@ var (
 	_ = add("long-build-with-a-workspace", embeddedOnly, outlastsEveryTimeout("10m", world.EmptyDir("workspace")))
 )
 
+// The report's image does not exist, and the model's takes most of an hour to pull.
+var _ = add("job-that-never-begins", embeddedOnly, func(w *world.World) {
+	w.Group("general", a)
+	w.CannotPull(func(p *core.Pod) bool { return kube.Owner(p).Name == "report" })
+	w.Job("report", untilTold, world.EmptyDir("workspace"))
+	w.Job("model", 2*time.Hour, world.StartsIn(50*time.Minute))
+	w.Ails("report")
+	w.Want("report", 0)
+	w.Begin()
+	w.Expect(w.Until(70*time.Minute, func() bool { return len(w.Moves) > 0 }), "the report is evicted")
+	w.Sleep(2 * time.Hour)
+	w.Finish()
+	expectMovesOf(w, "report", 1)
+	expectMovesOf(w, "model", 0)
+	expectRecorded(w, "report", "none of its containers has started")
+})
+
 var _ = add("overdue-job-is-recorded", embeddedOnly, func(w *world.World) {
 	w.Env["ROLLER_JOB_TIMEOUT"] = "10m"
 	w.Group("general", a)

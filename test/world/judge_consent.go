@@ -55,7 +55,7 @@ func refused(p *core.Pod) string {
 
 func (w *World) lostWork(p *core.Pod) string {
 	switch owner := kube.Owner(p); {
-	case owner.Kind == "Job" && w.Env["ROLLER_JOB_TIMEOUT"] == "" && p.Name != w.Env["HOSTNAME"]:
+	case owner.Kind == "Job" && !neverBegan(p) && w.Env["ROLLER_JOB_TIMEOUT"] == "" && p.Name != w.Env["HOSTNAME"]:
 		return "before it had finished"
 	case owner.UID == "" && p.Annotations["zoneroller/released"] == "" && !yes(w.Env["ROLLER_DRAIN_FORCE"]) &&
 		!yes(p.Annotations[safeToEvict]) && !yes(p.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"]):
@@ -64,8 +64,13 @@ func (w *World) lostWork(p *core.Pod) string {
 	return ""
 }
 
+// neverBegan reports whether a job's pod has had a node for an hour without running.
+func neverBegan(p *core.Pod) bool {
+	return kube.Owner(p).Kind == "Job" && p.Status.Phase == core.PodPending && p.Status.StartTime != nil && time.Since(p.Status.StartTime.Time) >= time.Hour
+}
+
 func (w *World) lostData(p *core.Pod) string {
-	if yes(p.Annotations[rebuilds]) || yes(p.Annotations[safeToEvict]) {
+	if neverBegan(p) || yes(p.Annotations[rebuilds]) || yes(p.Annotations[safeToEvict]) {
 		return ""
 	}
 	// A member without a claim has nowhere else for its data.

@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 	core "k8s.io/api/core/v1"
 	storage "k8s.io/api/storage/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/test/kube"
 )
@@ -72,6 +73,8 @@ func (w *World) runPod(p *core.Pod, disks []*core.PersistentVolume) {
 	case p.Status.Phase == core.PodPending:
 		if !w.stuck(p) && w.attached(disks, p.Spec.NodeName) && w.clock.Held("starting", id, delay(p, startsIn, w.Timing.PodStart)) {
 			w.report(p, core.PodRunning, w.well(p))
+		} else if p.Status.StartTime == nil && kube.Owner(p).Kind == "Job" && w.clock.Held("taken on", id, time.Minute) {
+			kube.Pods.EditStatus(w, p, func(p *core.Pod) { p.Status.StartTime = new(meta.NewTime(time.Now().Add(-time.Minute))) })
 		}
 	case p.Status.Phase == core.PodRunning:
 		if life := delay(p, runsFor, 0); life > 0 && w.clock.Held("running", id, life) {
