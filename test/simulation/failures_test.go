@@ -163,12 +163,18 @@ func (r *roll) watchSoak() {
 		}
 		for _, p := range kube.Pods.Where(r, func(p *core.Pod) bool { return runsOnNew(p) == g && kube.Owner(p).Kind != "Job" }) {
 			served := slices.ContainsFunc(r.Moves, func(m world.Move) bool {
-				startedFirst := m.Pod.Annotations["zoneroller/released"] != "" && appOf(m.Pod) == appOf(p)
-				return (m.At.Equal(r.MovedAt(p)) || startedFirst) && m.Pod.Spec.NodeName == i.Node && r.knownReady(m)
+				return r.tookOver(p, m) && m.Pod.Spec.NodeName == i.Node && r.knownReady(m)
 			})
 			r.Expect(!served || time.Since(tried[g])+time.Second >= r.soak, "the canary %s stays for the soak", i.Node)
 		}
 	})
+}
+
+// tookOver reports whether p is the successor of a moved pod. One that started first is older than the eviction.
+func (r *roll) tookOver(p *core.Pod, m world.Move) bool {
+	startedFirst := m.Pod.Annotations["zoneroller/released"] != "" && appOf(m.Pod) == appOf(p) &&
+		p.CreationTimestamp.After(m.Pod.CreationTimestamp.Time) && !p.CreationTimestamp.After(m.At)
+	return startedFirst || m.At.Equal(r.MovedAt(p))
 }
 
 // knownReady reports whether the roller had to know that the pod was Ready when it evicted it.

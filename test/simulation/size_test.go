@@ -140,7 +140,9 @@ func (r *roll) needless(name string, extra int, launched, returnable []string) s
 	carrying := func(match func(*core.Pod) bool) int {
 		return lo.CountBy(launched, func(node string) bool { return slices.ContainsFunc(r.podsOn(node), match) })
 	}
-	moved := func(p *core.Pod) bool { return !r.MovedAt(p).IsZero() }
+	moved := func(p *core.Pod) bool {
+		return slices.ContainsFunc(r.Moves, func(m world.Move) bool { return r.tookOver(p, m) })
+	}
 	switch {
 	case extra <= carrying(moved):
 		r.end.growth = append(r.end.growth, "moved pods")
@@ -211,7 +213,7 @@ func allFit(trial *kube.Store, pods []*core.Pod, nodes []*core.Node) bool {
 // pinned reports whether something other than room keeps a pod on its node.
 func (r *roll) pinned(p *core.Pod) bool {
 	return kube.Owner(p).UID == "" || r.immovable[appOf(p)] || r.keepsData(p) || appOf(p) == hostPath || r.peerDown(p) || r.returns(p) ||
-		r.keptForGood(p)
+		r.keptForGood(p) || !r.outdated(p.Spec.NodeName) && r.Wished(p) // ROLLER_MAX_HOLD runs only on an outdated node
 }
 
 func (r *roll) outdated(node string) bool {

@@ -118,8 +118,13 @@ func (w *World) judgeHold(p *core.Pod) {
 
 // Held reports whether a pod's owners keep it on its node now, and nothing sets that aside.
 func (w *World) Held(p *core.Pod) bool {
+	return w.Wished(p) && !w.capped(p.Spec.NodeName)
+}
+
+// Wished is Held without the platform's cap.
+func (w *World) Wished(p *core.Pod) bool {
 	node := p.Spec.NodeName
-	return w.holdsAt(p, time.Now()) && !w.Allowed(node) && !w.Urgent(node) && !w.capped(node)
+	return w.holdsAt(p, time.Now()) && !w.Allowed(node) && !w.Urgent(node)
 }
 
 // capped counts from the earliest that the node can have become outdated.
