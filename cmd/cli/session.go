@@ -72,7 +72,9 @@ func (s *session) configure(ctx context.Context, logFormat settings.LogFormat) (
 	}
 	s.log = zerolog.New(out).Level(zerolog.InfoLevel).Hook(zerolog.HookFunc(stamp))
 	// client-go logs its routine at V(1) and above, which ROLLER_VERBOSE is not meant to show.
-	clientLog := zerologr.New(new(s.log.Level(clientLevel).With().Str("component", "client-go").Logger()))
+	// In an outage each of its watches complains again and again, which would drown the roller's own lines.
+	few := &zerolog.BurstSampler{Burst: 10, Period: time.Minute}
+	clientLog := zerologr.New(new(s.log.Level(clientLevel).Sample(few).With().Str("component", "client-go").Logger()))
 	if parsed.Verbose {
 		s.log = s.log.Level(zerolog.DebugLevel)
 	}

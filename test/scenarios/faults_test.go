@@ -169,6 +169,8 @@ var _ = add("api-outage-while-booting", embeddedOnly, func(w *world.World) {
 	w.APIOutage(3 * time.Minute)
 	staysAlive(w, r, 3*time.Minute)
 	eachNodeOnce(w, g)
+	noise := lo.CountBy(w.Log, func(line world.Line) bool { return strings.Contains(line.Text, "client-go") })
+	w.Expect(noise > 0 && noise <= 40, "client-go's complaints do not drown the log, but there are %d", noise)
 })
 
 // The roller dies before it hears of its launch, and stays down until AWS has forgotten the token.
