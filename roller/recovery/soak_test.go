@@ -68,6 +68,15 @@ func TestANodeWhosePodsWentElsewhereSoaksOnceTheRevisionHasAPod(t *testing.T) {
 	}
 }
 
+func TestASiblingOnAnOldNodeDoesNotSpareTheCanaryItsSoak(t *testing.T) {
+	s := newScene()
+	s.evict("web-1", "web-3")
+	s.turn(s.Pod("web-4", "next"), true, 10*time.Second)
+	if progress := s.verdict.Steps["old"]; len(progress.Over) != 1 || !progress.Tried {
+		t.Errorf("the old node may go while its pod's successor starts on the revision: %+v", progress)
+	}
+}
+
 func TestWhoWaitsForTheCanary(t *testing.T) {
 	for _, c := range []struct {
 		rule  string

@@ -73,18 +73,21 @@ func (w Watch) BackAt(m Moved) time.Time {
 	return w.facts.Now
 }
 
-// Landed reports whether the workload has a Ready pod on a new revision, which may be another group's.
+// Landed reports whether the workload has a pod on a new revision, which may be another group's. That pod may still be
+// starting, where a sibling has made up the workload's number first.
 func (w Watch) Landed(m Moved) bool {
-	return slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), w.servesAnew)
+	return slices.ContainsFunc(w.facts.Census.podsOf(m.Workload), w.runsAnew)
 }
 
 // InUse reports whether any pod is trying this revision.
 func (w Watch) InUse() bool {
-	return slices.ContainsFunc(w.facts.Nodes, func(node *cluster.Node) bool { return slices.ContainsFunc(node.Pods, w.servesAnew) })
+	return slices.ContainsFunc(w.facts.Nodes, func(node *cluster.Node) bool {
+		return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.Ready && w.runsAnew(pod) })
+	})
 }
 
-func (w Watch) servesAnew(pod *cluster.Pod) bool {
-	return pod.Ready && pod.Movable() && w.facts.Census.place(pod.Node) == New
+func (w Watch) runsAnew(pod *cluster.Pod) bool {
+	return pod.Movable() && w.facts.Census.place(pod.Node) == New
 }
 
 // LastStays keeps a workload's last pod on an old node, until another has lasted for the soak on a new revision.

@@ -213,14 +213,14 @@ func TestWhatBecameOfAMove(t *testing.T) {
 	}{
 		"it is Ready":                 {after(20, oldPod(), newPod()), verdict{landed: true}},
 		"it has no successor":         {after(20, oldPod()), verdict{}},
-		"it does not start":           {after(20, oldPod(), newPod(starting)), verdict{}},
-		"its pull has just failed":    {after(4, oldPod(), newPod(starting, pulling)), verdict{}},
-		"its pull keeps failing":      {after(8, oldPod(), newPod(starting, pulling)), verdict{cannotPull: true}},
+		"it does not start":           {after(20, oldPod(), newPod(starting)), verdict{landed: true}},
+		"its pull has just failed":    {after(4, oldPod(), newPod(starting, pulling)), verdict{landed: true}},
+		"its pull keeps failing":      {after(8, oldPod(), newPod(starting, pulling)), verdict{landed: true, cannotPull: true}},
 		"another pod is down":         {after(20, oldPod(fell(9)), oldPod(), oldPod(), newPod()), verdict{landed: true, excused: true}},
 		"another member has no node":  {after(20, newPod(), pod("", at(4), []podOption{starting})), verdict{landed: true, excused: true}},
 		"it has no node itself":       {after(20, pod("", at(4), []podOption{starting}), oldPod()), verdict{}},
-		"a rollout has failed":        {after(20, oldPod(), newPod(starting, redeployed)), verdict{excused: true}},
-		"it is down on old nodes too": {after(20, oldPod(fell(9)), newPod(starting)), verdict{excused: true}},
+		"a rollout has failed":        {after(20, oldPod(), newPod(starting, redeployed)), verdict{landed: true, excused: true}},
+		"it is down on old nodes too": {after(20, oldPod(fell(9)), newPod(starting)), verdict{landed: true, excused: true}},
 	} {
 		w, m := follow(c.moment), Moved{Workload: shop, Member: "shop-0", Version: 1, At: at(2.9)}
 		if got := (verdict{w.Landed(m), w.CannotPull(m), w.Excused(m)}); got != c.want {
