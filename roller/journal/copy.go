@@ -652,6 +652,7 @@ func typesUIDToTypesUID(source types.UID) types.UID {
 func watchHabitToWatchHabit(source watch.Habit) watch.Habit {
 	var watchHabit watch.Habit
 	watchHabit.PerHour = source.PerHour
+	watchHabit.OnePod = source.OnePod
 	watchHabit.AtStart = source.AtStart
 	watchHabit.Down = source.Down
 	return watchHabit

@@ -13,6 +13,8 @@ import (
 type Habit struct {
 	// PerHour is how often its pods relapse, all together.
 	PerHour float64 `json:"perHour,omitempty"`
+	// OnePod is how often in an hour the worst of them crashes.
+	OnePod float64 `json:"onePod,omitempty"`
 	// AtStart is how often one pod crashes before it settles.
 	AtStart int `json:"atStart,omitempty"`
 	// Down is true when half of its pods, or more, are not Ready.
@@ -29,6 +31,14 @@ const (
 // expects is how many relapses in so long a time are nothing new.
 func (h Habit) expects(long time.Duration) int { return int(leeway * h.PerHour * long.Hours()) }
 
+// crashes is how many of them are nothing new in a pod of that age.
+func (h Habit) crashes(age time.Duration) int { return h.AtStart + int((leeway*h.OnePod+rare)*age.Hours()) }
+
+// worst takes whether it is down from h alone.
+func (h Habit) worst(other Habit) Habit {
+	return Habit{max(h.PerHour, other.PerHour), max(h.OnePod, other.OnePod), max(h.AtStart, other.AtStart), h.Down}
+}
+
 // within reports whether a relapse is to be expected in so long a time.
 func (h Habit) within(long time.Duration) bool { return h.Down || h.PerHour*long.Hours() >= 1 }
 
@@ -43,6 +53,15 @@ type Tally struct {
 
 // habitual reports whether it has shown a rate. Counting on would cost a write of the journal for each relapse.
 func (t Tally) habitual() bool { return t.Count >= 2*strikes && !t.Ended.IsZero() }
+
+// perHour is zero for so few relapses that they may be mishaps.
+func (t Tally) perHour(now time.Time, least time.Duration) float64 {
+	if t.Count < strikes {
+		return 0
+	}
+	over := lo.Ternary(t.habitual(), t.Ended.Sub(t.First), max(now.Sub(t.First), least))
+	return float64(t.Count) / max(over, time.Second).Hours()
+}
 
 // follow enters what the pods show, which have all relapsed at some time.
 func (t Tally) follow(pods []*cluster.Pod, now time.Time, together time.Duration) Tally {
@@ -68,7 +87,8 @@ func (w Watch) habit(c *cohort) Habit {
 	h, witnessed := w.observed(c)
 	for _, s := range append(slices.Clip(w.facts.Peers), w.State) {
 		past := s.Habits[c.key]
-		h = Habit{max(h.PerHour, past.PerHour), max(h.AtStart, past.AtStart), h.Down || past.Down && !witnessed}
+		h = h.worst(past)
+		h.Down = h.Down || past.Down && !witnessed
 	}
 	return h
 }
@@ -76,6 +96,8 @@ func (w Watch) habit(c *cohort) Habit {
 // observed is the habit that the control shows now, if it has a pod that could.
 func (w Watch) observed(c *cohort) (h Habit, witnessed bool) {
 	var witnesses, down int
+	tally := w.Old[c.key]
+	lately := tally.perHour(w.facts.Now, w.brief())
 	for _, pod := range c.control {
 		if !pod.Ready && relapsedAt(pod).IsZero() && !w.predates(pod) {
 			continue // it is starting, or its move has harmed it
@@ -85,21 +107,20 @@ func (w Watch) observed(c *cohort) (h Habit, witnessed bool) {
 		}
 		if f := pod.Failures; f != nil && f.Crashes > 0 {
 			// Crashes that have long ceased were a burst, and are no rate.
-			span := f.LastCrash.Sub(pod.Started)
+			span, own := f.LastCrash.Sub(pod.Started), 0.0
 			if !pod.Ready || w.facts.Now.Sub(f.LastCrash) <= leeway*span/time.Duration(f.Crashes) {
-				h.PerHour += float64(f.Crashes) / max(w.facts.Now.Sub(pod.Started), time.Second).Hours()
+				own = float64(f.Crashes) / max(w.facts.Now.Sub(pod.Started), time.Second).Hours()
+			}
+			if h.PerHour += own; f.Crashes > 1 {
+				h.OnePod = max(h.OnePod, own, lo.Ternary(f.LastCrash.Before(tally.First), 0, lately))
 			}
 			if span < w.brief() {
 				h.AtStart = max(h.AtStart, f.Crashes)
 			}
 		}
 	}
-	if t := w.Old[c.key]; t.Count > 0 {
-		over := lo.Ternary(t.habitual(), t.Ended.Sub(t.First), max(w.facts.Now.Sub(t.First), w.brief()))
-		h.PerHour = max(h.PerHour, float64(t.Count)/max(over, time.Second).Hours())
-	}
-	if h.PerHour < rare {
-		h.PerHour = 0
+	if h.PerHour = max(h.PerHour, lately); h.PerHour < rare {
+		h.PerHour, h.OnePod = 0, 0
 	}
 	h.Down = down > 0 && 2*down >= witnesses
 	return h, witnesses > 0
@@ -139,8 +160,8 @@ func (w *Watch) remember(skip map[Key]bool) {
 		c := census.cohortOf(pod)
 		// A rate drifts by itself, which is no reason for a write.
 		past := w.Habits[c.key]
-		if h, witnessed := w.observed(c); witnessed && (h.Down != past.Down || h.AtStart > past.AtStart || h.PerHour > 2*past.PerHour) {
-			put(&w.Habits, c.key, Habit{max(h.PerHour, past.PerHour), max(h.AtStart, past.AtStart), h.Down}, maxHabits)
+		if h, witnessed := w.observed(c); witnessed && (h.Down != past.Down || h.AtStart > past.AtStart || h.PerHour > 2*past.PerHour || h.OnePod > 2*past.OnePod) {
+			put(&w.Habits, c.key, h.worst(past), maxHabits)
 		}
 	}
 }

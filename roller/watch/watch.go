@@ -208,7 +208,8 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 	if t.Count > 0 {
 		put(&w.New, c.key, t, maxTallies)
 	}
-	usual := w.usual(habit, t)
+	// Each mishap on the control allows one more, since a cause that they share may strike here first.
+	usual, limit := w.usual(habit, t), strikes+min(w.Old[c.key].Count, strikes-1)
 	if t.Count > usual {
 		w.Calm = lo.Latest(w.Calm, t.Ended)
 	}
@@ -222,12 +223,12 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 		}
 		var cause string
 		switch crashes := lo.FromPtr(pod.Failures).Crashes; {
-		case crashes >= strikes+habit.AtStart+habit.expects(now.Sub(pod.Started))+int(rare*now.Sub(pod.Started).Hours()):
+		case crashes >= limit+habit.crashes(now.Sub(pod.Started)):
 			cause = fmt.Sprintf("has crashed %d times", crashes)
 		case !pod.Ready && w.lasted(since):
 			cause = "has failed, and not come back,"
-		case t.Count >= strikes+usual && !relapsedAt(pod).Before(t.Began):
-			cause = "is the third to fail"
+		case t.Count >= limit+usual && !relapsedAt(pod).Before(t.Began):
+			cause = fmt.Sprintf("has failed, which makes %d relapses,", t.Count)
 		default:
 			continue
 		}

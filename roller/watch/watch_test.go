@@ -114,7 +114,7 @@ func TestRelapsesAndHarm(t *testing.T) {
 		"it has crashed thrice":  {moments: []moment{after(9, oldPod(), newPod(crashed(3, 8)))}, harm: "crashed 3 times"},
 		"a third relapse": {moments: []moment{
 			after(5, oldPod(), newPod(crashed(1, 5))), after(7, oldPod(), newPod(crashed(1, 7))), after(9, oldPod(), newPod(crashed(1, 9))),
-		}, harm: "third"},
+		}, harm: "3 relapses"},
 		"three relapses in three days": {moments: []moment{
 			after(5, oldPod(), newPod(crashed(1, 5))), after(99, oldPod(), newPod(crashed(1, 5))),
 			after(1500, oldPod(), newPod(crashed(2, 1500))), after(1600, oldPod(), newPod(crashed(2, 1500))), after(3000, oldPod(), newPod(crashed(3, 3000))),
@@ -131,6 +131,14 @@ func TestRelapsesAndHarm(t *testing.T) {
 		"it always crashed at its start":  {moments: []moment{after(1, oldPod(crashed(3, -24*60+1))), after(9, newPod(crashed(3, 4)))}},
 		"it crashed once, weeks ago": {
 			moments: []moment{after(1, oldPod(born(-50000), crashed(1, -20000))), after(9, newPod(crashed(3, 8)))}, harm: "crashed 3 times",
+		},
+		"it crashed once, just now": {
+			moments: []moment{after(1, oldPod(crashed(1, 0.5))), after(9, newPod(crashed(4, 8)))}, harm: "crashed 4 times",
+		},
+		"each of its many pods crashes now and then": {
+			moments: []moment{
+				after(1, lo.Times(200, func(int) *cluster.Pod { return oldPod(crashed(2, -60)) })...), after(9, newPod(crashed(3, 8))),
+			}, harm: "crashed 3 times",
 		},
 		"it was flaky, and is now down for good": {
 			moments: []moment{after(1, oldPod(born(-60), crashed(30, 0))), after(30, newPod(fell(8)))}, holds: true, harm: "not come back",
