@@ -92,10 +92,12 @@ func Return(s State, f Facts, do func(Act)) (blocked map[*fleet.Member]reason.Re
 	}
 	blocked = map[*fleet.Member]reason.Reason{}
 	holdsOn := sync.OnceValue(func() bool { return c.holdsOvershoot() || c.sharesSpares() || f.Trying })
+	takesBack := g.HasStep(func(w *fleet.Work) bool { return w.Goal.Then == fleet.Stay && w.Active() })
 	for _, extra := range c.stock.Where((*supply.Extra).Spare) {
 		m, faulty := g.Live(extra.Instance), extra.Stage == supply.Faulty
 		switch {
 		case m == nil || m.Work != nil || holdsOn() && !faulty && !m.Outdated():
+		case takesBack && !m.Outdated() && !c.room.Recovery.Bad(m): // the hurt pods may count on it
 		case c.staysWithReceiver(m):
 			c.decide(supply.Keep, m)
 		case c.futile(m):

@@ -77,6 +77,11 @@ func TestWhatBecomesOfASpare(t *testing.T) {
 		{rule: "a pause does", given: func(s *scene) { aSpare(s); s.Mode(orders.Pause) }},
 		{rule: "one that is about to join is returned once it has", given: func(s *scene) { s.Borrow(s.Launching("spare", "a"), "") }},
 		{rule: "a faulty one is not waited for", given: func(s *scene) { s.Borrow(s.Launching("spare", "a"), "").Stage = supply.Faulty }, want: "return spare"},
+		{rule: "hurt pods that are on their way back may count on it", given: func(s *scene) {
+			aSpare(s)
+			s.Outdated("bad", "a")
+			s.Step("bad", fleet.Draining, func(w *fleet.Work) { w.Goal = fleet.Goal{Then: fleet.Stay} })
+		}},
 		{rule: "a trial holds on to its instance", given: func(s *scene) { aSpare(s) }, facts: spare.Facts{Trying: true}},
 		{rule: "what a raise put in another zone stays while the roll goes on", given: func(s *scene) { aSpare(s); raising(s) }},
 		{rule: "unless it is outdated", given: func(s *scene) { s.Borrow(s.Outdated("spare", "a"), ""); raising(s) }, want: "return spare"},
