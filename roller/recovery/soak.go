@@ -37,6 +37,11 @@ func (v *Verdict) concludeSoak() {
 	if v.Soaked || v.SoakEnds.IsZero() {
 		return
 	}
+	// Time alone tries nothing, as after an abort or the loss of the canary's new node.
+	if began := v.SoakEnds.Add(-g.Settings.Soak); g.SeesPods() && !v.found.InUseSince(began) {
+		v.SoakEnds = time.Time{}
+		return
+	}
 	v.SoakEnds = lo.Latest(v.SoakEnds, v.found.Calm.Add(g.Settings.Soak))
 	starting := g.HasStep(func(w *fleet.Work) bool {
 		return w.Drain.Any(func(t *health.Trip) bool {

@@ -38,10 +38,14 @@ func TestWhenARevisionHasSoaked(t *testing.T) {
 			s.Pod("api-1", "old")
 			s.evict("api-1", "api-2")
 		}, 10 * time.Minute, false},
+		{"not once its pods have left", func(s *scene) { s.moved().Node = "next" }, time.Hour, false},
 		{"not while it is halted", func(s *scene) { s.moved(); s.facts.Halt = reason.NeverUsable }, time.Hour, false},
 		{"a resume needs a new canary", func(s *scene) { s.moved(); s.verdict.State = s.verdict.Resume(s.Now) }, time.Hour, false},
 		{"so does the next revision", func(s *scene) { s.moved(); s.pass(time.Hour); s.publish() }, time.Hour, false},
-		{"where no pod is seen, a drained node starts the clock", func(s *scene) { s.verdict.Try(s.step) }, 5 * time.Minute, true},
+		{"where no pod is seen, a drained node starts the clock", func(s *scene) {
+			s.Settings.Drain = false
+			s.verdict.Try(s.step)
+		}, 5 * time.Minute, true},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			s := newScene()

@@ -27,6 +27,10 @@ func (m ending) decide() Outcome {
 	case node != nil && !node.Cordoned():
 		return Outcome{wait: m.beingCordoned()}
 	}
+	// A new node that has failed is no reason to give up, and so to return it, before the watch has its verdict.
+	if relapse := m.verdict.Calm(m.work); relapse.Holds() && m.Phase == fleet.Watching {
+		return Outcome{wait: relapse}
+	}
 	at := m.at()
 	if o := m.endure(cmp.Or(m.checks.Node(m.old).Reason, at.Anchor(), at.Strands(at.Dependents()...)), g.Lag()); o.decided() {
 		return o

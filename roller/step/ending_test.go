@@ -52,6 +52,7 @@ func TestWhenADrainedNodeIsTerminated(t *testing.T) {
 		{"whatever deadline presses", func(s *scene) { s.evicted("new", turntest.Unready); s.Due("old", time.Minute) }, kept(reason.Recovering.Because("api-1"))},
 		{"a canary's is kept through the soak", func(s *scene) {
 			s.Recovery.Soaked, s.Recovery.SoakEnds, s.Recovery.Canary = false, s.Now.Add(time.Minute), "old"
+			s.Pod("web-9", "new")
 		}, kept(reason.Soaking.Because("ROLLER_SOAK"))},
 		{"where no pod is moved, the soak begins here", func(s *scene) { s.Set("ROLLER_DRAIN=false"); s.Recovery.Soaked = false }, outcome{wants: "soak"}},
 

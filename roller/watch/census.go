@@ -103,10 +103,10 @@ func (c *Census) inControl(pod *cluster.Pod) bool {
 	return !pod.Terminating() && (place == Outside || place == Outdated)
 }
 
-// hasPeer reports whether the control of the pod's cohort has another pod that is such. It gathers no cohort.
+// hasPeer reports whether the pod's workload has another on the control that is such. It gathers no cohort.
 func (c *Census) hasPeer(pod *cluster.Pod, such func(*cluster.Pod) bool) bool {
 	for other := range c.all(c.identify(pod)) {
-		if other != pod && other.Version == pod.Version && such(other) && c.inControl(other) {
+		if other != pod && such(other) && c.inControl(other) {
 			return true
 		}
 	}

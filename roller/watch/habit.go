@@ -32,7 +32,9 @@ const (
 func (h Habit) expects(long time.Duration) int { return int(leeway * h.PerHour * long.Hours()) }
 
 // crashes is how many of them are nothing new in a pod of that age.
-func (h Habit) crashes(age time.Duration) int { return h.AtStart + int((leeway*h.OnePod+rare)*age.Hours()) }
+func (h Habit) crashes(age time.Duration) int {
+	return h.AtStart + int((leeway*h.OnePod+rare)*age.Hours())
+}
 
 // worst takes whether it is down from h alone.
 func (h Habit) worst(other Habit) Habit {
@@ -66,9 +68,13 @@ func (t Tally) perHour(now time.Time, least time.Duration) float64 {
 // follow enters what the pods show, which have all relapsed at some time.
 func (t Tally) follow(pods []*cluster.Pod, now time.Time, together time.Duration) Tally {
 	latest := lo.Latest(lo.Map(pods, func(pod *cluster.Pod, _ int) time.Time { return relapsedAt(pod) })...)
-	down := slices.ContainsFunc(pods, isDown)
+	return t.enter(latest, slices.ContainsFunc(pods, isDown), now, together)
+}
+
+// enter takes when the latest relapse began, which is zero if none shows, and whether any lasts.
+func (t Tally) enter(latest time.Time, down bool, now time.Time, together time.Duration) Tally {
 	switch {
-	case t.Count == 0 && len(pods) > 0:
+	case t.Count == 0 && !latest.IsZero():
 		t = Tally{Count: 1, First: latest, Began: latest}
 	case t.Count == 0, t.Ended.IsZero():
 	case latest.After(t.Ended.Add(together)):

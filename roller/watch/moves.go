@@ -86,6 +86,13 @@ func (w Watch) InUse() bool {
 	})
 }
 
+// InUseSince reports whether a node of this revision that had joined by then has a pod, Ready or not.
+func (w Watch) InUseSince(then time.Time) bool {
+	return slices.ContainsFunc(w.facts.Nodes, func(node *cluster.Node) bool {
+		return !node.Object.CreationTimestamp.After(then) && slices.ContainsFunc(node.Pods, (*cluster.Pod).Movable)
+	})
+}
+
 func (w Watch) runsAnew(pod *cluster.Pod) bool {
 	return pod.Movable() && w.facts.Census.place(pod.Node) == New
 }
@@ -104,13 +111,15 @@ func (w Watch) LastStays(pod *cluster.Pod, soak time.Duration, moving bool, leav
 	if c == nil || w.habit(c).within(soak) {
 		return reason.Wait{}
 	}
-	steady := lo.FilterMap(c.anew, func(other *cluster.Pod, _ int) (time.Time, bool) { return other.SteadySince(), other.Ready })
+	// The members of a quorum may each have a template of their own.
+	anew := lo.Filter(census.podsOf(c.workload), func(other *cluster.Pod, _ int) bool { return w.runsAnew(other) })
+	steady := lo.FilterMap(anew, func(other *cluster.Pod, _ int) (time.Time, bool) { return other.SteadySince(), other.Ready })
 	why := reason.Soaking.Because("pod %s is the last of %s on an old node, and stays until another has lasted for ROLLER_SOAK (%s) on a new one",
 		pod.Key(), c.workload, reason.Span(soak))
 	switch until := lo.Earliest(steady...).Add(soak); {
 	case len(steady) > 0 && w.facts.Now.Before(until):
 		return why.Till(until)
-	case len(steady) == 0 && (moving || slices.ContainsFunc(c.anew, func(other *cluster.Pod) bool { return !w.lasted(other.Started) })):
+	case len(steady) == 0 && (moving || slices.ContainsFunc(anew, func(other *cluster.Pod) bool { return !w.lasted(other.Started) })):
 		return why.Wait()
 	}
 	return reason.Wait{}

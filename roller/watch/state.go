@@ -1,7 +1,7 @@
 // Package watch says whether a revision has harmed anything, and which pods have to go back.
 //
 // From a roll's first launch to its end, the revision's nodes and their pods are watched. A node that goes NotReady,
-// or a pod that crashes or goes unready, is a relapse. One that lasts, or is a workload's third, is harm.
+// or a pod that crashes or goes unready, is a relapse. One that lasts, or is a workload's or a node's third, is harm.
 // All other nodes are the control: what a workload does there too is not held against the revision.
 package watch
 

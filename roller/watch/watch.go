@@ -64,7 +64,7 @@ func Follow(s State, f Facts) Watch {
 		pod := h.Find(f.Census.cluster)
 		return pod == nil || pod.ReadyFor(w.brief(), f.Now) && f.Census.cluster.Node(h.Node).Ready
 	})
-	w.followNodes()
+	fallen := w.followNodes()
 	failing := w.followGivenUp()
 	own := lo.Keyify(lo.Map(f.Nodes, func(n *cluster.Node, _ int) types.NodeName { return n.Name }))
 	troubled := lo.KeyBy(f.Census.troubled(), func(c *cohort) Key { return c.key })
@@ -77,7 +77,7 @@ func Follow(s State, f Facts) Watch {
 	for _, tallies := range []map[Key]Tally{w.Old, w.New} {
 		for key, t := range tallies {
 			switch {
-			case troubled[key] != nil:
+			case troubled[key] != nil, fallen[key]:
 			case !t.Ended.IsZero() && f.Now.Sub(t.Ended) > Memory(f.Patience):
 				delete(tallies, key)
 			default:
@@ -122,19 +122,29 @@ func (w *Watch) hold(since time.Time, pods []*cluster.Pod, format string, args .
 	}
 }
 
-// followNodes holds nothing against the revision while as many of the old nodes have fallen.
-func (w *Watch) followNodes() {
+// followNodes holds nothing against the revision while as many of the old nodes have fallen. Each node has a tally of
+// its own, since AWS may take any number away. It returns the keys of those that are down.
+func (w *Watch) followNodes() (down map[Key]bool) {
 	fell := func(n *cluster.Node, _ int) bool { return w.counts(n.FellAt()) }
 	fallen := lo.Filter(w.facts.Nodes, fell)
 	if len(lo.Filter(w.facts.OldNodes, fell))*len(w.facts.Nodes) >= len(fallen)*max(len(w.facts.OldNodes), 1) {
-		return
+		return nil
 	}
+	down = map[Key]bool{}
 	for _, node := range fallen {
+		key := KeyOf(cluster.Workload{Kind: "Node", Name: string(node.Name)}, 0)
+		t := w.New[key].enter(node.FellAt(), true, w.facts.Now, 0)
+		put(&w.New, key, t, maxTallies)
+		down[key] = true
 		w.hold(node.FellAt(), node.Pods, "the new node %s is no longer Ready", node.Name)
-		if w.lasted(node.FellAt()) {
-			w.convict("node "+string(node.Name), "it went NotReady, and has stayed so")
+		switch subject := "node " + string(node.Name); {
+		case w.lasted(node.FellAt()):
+			w.convict(subject, "it went NotReady, and has stayed so")
+		case t.Count >= strikes:
+			w.convict(subject, fmt.Sprintf("it has gone NotReady %d times", t.Count))
 		}
 	}
+	return down
 }
 
 // followGivenUp finds the pods that a revision hurts only after it has been given up. That halts nothing.

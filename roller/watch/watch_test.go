@@ -62,8 +62,9 @@ func redeployed(p *cluster.Pod) { p.Version = 2 }
 type moment struct {
 	minute float64
 	pods   []*cluster.Pod
-	// down holds the nodes that have gone NotReady, at the fifth minute.
-	down []string
+	// down holds the nodes that have gone NotReady, at the fifth minute or so much later.
+	down  []string
+	later float64
 }
 
 func (m moment) facts() Facts {
@@ -74,7 +75,7 @@ func (m moment) facts() Facts {
 	state := cluster.NewState(cluster.Objects{Pods: m.pods, Nodes: lo.Map([]string{"old", "new"}, func(name string, _ int) *corev1.Node {
 		ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
 		if slices.Contains(m.down, name) {
-			ready.Status, ready.LastTransitionTime = corev1.ConditionUnknown, metav1.NewTime(at(5))
+			ready.Status, ready.LastTransitionTime = corev1.ConditionUnknown, metav1.NewTime(at(5+m.later))
 		}
 		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{ready}}}
 	})})
@@ -145,7 +146,10 @@ func TestRelapsesAndHarm(t *testing.T) {
 		},
 		"a node has gone NotReady": {moments: []moment{{minute: 6, down: []string{"new"}}}, holds: true},
 		"it has stayed so":         {moments: []moment{{minute: 20, down: []string{"new"}}}, holds: true, harm: "NotReady"},
-		"so have the old nodes":    {moments: []moment{{minute: 20, down: []string{"new", "old"}}}},
+		"it flaps": {moments: []moment{
+			{minute: 5, down: []string{"new"}}, after(6), {minute: 9, down: []string{"new"}, later: 4}, after(10), {minute: 13, down: []string{"new"}, later: 8},
+		}, holds: true, harm: "NotReady 3 times"},
+		"so have the old nodes": {moments: []moment{{minute: 20, down: []string{"new", "old"}}}},
 	} {
 		w := follow(c.moments...)
 		harm := fmt.Sprint(w.Harms)
@@ -202,6 +206,7 @@ func TestTheLastPodStays(t *testing.T) {
 		"another has just started": {moment: after(4, oldPod(), newPod()), stays: true},
 		"another has lasted":       {moment: after(8, oldPod(), newPod())},
 		"another has crashed":      {moment: after(8, oldPod(), newPod(crashed(1, 6))), stays: true},
+		"one of another template":  {moment: after(4, oldPod(), newPod(redeployed)), stays: true},
 		"it is not the last":       {moment: after(4, oldPod(), oldPod(), newPod())},
 		"it was flaky":             {moment: after(4, oldPod(born(-60), crashed(30, 3)), newPod())},
 	} {

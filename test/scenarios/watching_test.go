@@ -133,3 +133,45 @@ var _ = add("idle-costs-the-same-at-any-size", embeddedOnly, func(w *world.World
 	many := idle()
 	w.Expect(few > 0 && many <= few+few/10, "63 nodes cost no more AWS requests than 3: %d against %d", many, few)
 })
+
+// Each zone has an app that fails after four minutes on the new revision. Something ends the first soak early.
+func soakCutShort(cut func(*world.World, *world.Group)) func(*world.World) {
+	return func(w *world.World) {
+		g := w.Group("general", abc...)
+		for _, zone := range abc {
+			w.Deployment("app-"+zone, 1, world.NodeAffinity(core.LabelTopologyZone, zone))
+		}
+		w.Settle()
+		bad := g.Runs(g.Release())
+		for _, zone := range abc {
+			w.Fails("app-"+zone, world.Failure{Up: 4 * time.Minute}, bad)
+		}
+		w.Start()
+		w.Says("Soaking", "first pods")
+		cut(w, g)
+		w.Says("RollHalted")
+		w.Sleep(30 * time.Minute)
+		w.Expect(len(g.Outdated()) == 3 && w.Healthy(), "no good node is lost: %d are left, and %v are down", len(g.Outdated()), w.Missing())
+	}
+}
+
+var (
+	_ = add("soak-begins-anew-after-an-abort", embeddedOnly, soakCutShort(func(w *world.World, _ *world.Group) {
+		succeeds(w, "abort", "general")
+		w.Sleep(20 * time.Minute)
+		succeeds(w, "resume", "general")
+	}))
+	_ = add("soak-begins-anew-after-a-spot-loss", embeddedOnly, soakCutShort(func(w *world.World, g *world.Group) { w.Lose(g.Current()[0]) }))
+)
+
+// The old node is then the last in the zone of a volume, which must not get the new one returned unjudged.
+var _ = add("canary-node-fails-under-a-member", embeddedOnly, func(w *world.World) {
+	g := small(w)
+	w.Settle()
+	g.NodesFail(g.Release(), 3*time.Minute)
+	w.Start()
+	w.Says("RollHalted", "NotReady")
+	w.Await("the pods are back", w.Healthy)
+	w.Clean()
+	w.Expect(len(g.Outdated()) == 3, "no good node is lost")
+})
