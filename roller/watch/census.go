@@ -63,18 +63,33 @@ func NewCensus(state *cluster.State, identify func(*cluster.Pod) cluster.Workloa
 		cluster: state, identify: identify, place: place, cohorts: map[Key]*cohort{}, stateful: map[string]map[cluster.Workload][][]*cluster.Pod{},
 	}
 	c.troubled = sync.OnceValue(func() []*cohort {
-		pods := lo.Filter(state.Ailing(), func(pod *cluster.Pod, _ int) bool {
-			return (!pod.Ready || pod.Failures.LastCrash.After(since)) && !pod.Terminating() && !relapsedAt(pod).IsZero()
+		return c.withAiling(func(pod *cluster.Pod) bool {
+			return (!pod.Ready || pod.Failures.LastCrash.After(since)) && !relapsedAt(pod).IsZero()
 		})
-		slices.SortFunc(pods, func(a, b *cluster.Pod) int {
-			return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-		})
-		return lo.Compact(lo.Uniq(lo.Map(pods, func(pod *cluster.Pod, _ int) *cohort { return c.cohortOf(pod) })))
 	})
 	c.ailing = sync.OnceValue(func() map[Key]bool {
 		return lo.SliceToMap(state.Ailing(), func(pod *cluster.Pod) (Key, bool) { return KeyOf(identify(pod), pod.Version), true })
 	})
 	return c
+}
+
+// withAiling returns the cohorts that have such a pod, among those that are not Ready or have ever failed.
+func (c *Census) withAiling(such func(*cluster.Pod) bool) []*cohort {
+	pods := lo.Filter(c.cluster.Ailing(), func(pod *cluster.Pod, _ int) bool { return !pod.Terminating() && such(pod) })
+	slices.SortFunc(pods, func(a, b *cluster.Pod) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return lo.Compact(lo.Uniq(lo.Map(pods, func(pod *cluster.Pod, _ int) *cohort { return c.cohortOf(pod) })))
+}
+
+// short returns those of the tallied cohorts that have a pod which is not Ready.
+func (c *Census) short(tallied map[Key]Tally) []*cohort {
+	if len(tallied) == 0 {
+		return nil
+	}
+	return c.withAiling(func(pod *cluster.Pod) bool {
+		return !pod.Ready && lo.HasKey(tallied, KeyOf(c.identify(pod), pod.Version))
+	})
 }
 
 // all yields a workload's pods. It comes to those that may be stateful last, since they are dearer to find.

@@ -74,6 +74,11 @@ func Follow(s State, f Facts) Watch {
 		}
 		w.followCohort(c, lo.Filter(c.anew, func(pod *cluster.Pod, _ int) bool { return lo.HasKey(own, pod.Node) }))
 	}
+	for _, c := range f.Census.short(w.Old) {
+		if !failing[c.key] {
+			w.followBystander(c)
+		}
+	}
 	for _, tallies := range []map[Key]Tally{w.Old, w.New} {
 		for key, t := range tallies {
 			switch {
@@ -172,7 +177,7 @@ func (w *Watch) followGivenUp() (failing map[Key]bool) {
 	return failing
 }
 
-// followControl counts the cohort's relapses on the control, back to before the roll, and finds the bystanders.
+// followControl counts the cohort's relapses on the control, back to before the roll.
 func (w *Watch) followControl(c *cohort) {
 	pods := lo.Filter(c.control, func(pod *cluster.Pod, _ int) bool {
 		at := relapsedAt(pod)
@@ -182,16 +187,25 @@ func (w *Watch) followControl(c *cohort) {
 	if !t.habitual() {
 		t = t.follow(pods, w.facts.Now, w.together())
 	}
-	if t.Count == 0 {
-		return
+	if t.Count > 0 {
+		put(&w.Old, c.key, t, maxTallies)
 	}
-	put(&w.Old, c.key, t, maxTallies)
-	fallen := lo.CountBy(pods, func(pod *cluster.Pod) bool { return !pod.Ready && w.predates(pod) })
-	if _, kept := w.Old[c.key]; !kept || !t.First.After(w.Since) || 2*fallen <= len(w.facts.Census.podsOf(c.workload)) {
+}
+
+// followBystander looks at a cohort that has relapsed on the control. A pod that was made after that, and has not
+// started for a while, has fallen too.
+func (w *Watch) followBystander(c *cohort) {
+	t := w.Old[c.key]
+	since := lo.Ternary(t.First.After(w.Since) || t.Count >= strikes, t.First, t.Began)
+	fallen := lo.CountBy(c.control, func(pod *cluster.Pod) bool {
+		replaced := pod.CreationTimestamp.After(since) && w.facts.Now.Sub(pod.Started) > w.together()
+		return !pod.Ready && (w.predates(pod) && !relapsedAt(pod).IsZero() || replaced)
+	})
+	if !since.After(w.Since) || 2*fallen <= len(w.facts.Census.podsOf(c.workload)) {
 		return
 	}
 	w.Bystanders = append(w.Bystanders, c.workload)
-	if until := t.First.Add(w.facts.Patience); w.facts.Now.Before(until) && !w.Bystander.Holds() {
+	if until := since.Add(w.facts.Patience); w.facts.Now.Before(until) && !w.Bystander.Holds() {
 		w.Bystander = reason.Bystander.Because("most pods of %s have stopped being Ready since the roll began, although they were not moved", c.workload).
 			Fix("find out whether they depend on a pod that was; drains wait for ROLLER_READY_TIMEOUT at most").Till(until)
 	}

@@ -188,6 +188,14 @@ func TestABystanderHoldsForAWhile(t *testing.T) {
 			t.Errorf("at minute %g it holds for %q, and names %v", minute, w.Bystander.Message, w.Bystanders)
 		}
 	}
+	for name, moments := range map[string][]moment{
+		"it crashed once before the roll": {after(1, oldPod(crashed(1, -9))), after(9, oldPod(crashed(1, -9), fell(8)))},
+		"its pods have been replaced":     {after(9, oldPod(fell(8))), after(12, oldPod(born(10), starting))},
+	} {
+		if w := follow(moments...); !w.Bystander.Holds() || len(w.Bystanders) != 1 {
+			t.Errorf("it is no bystander, because %s", name)
+		}
+	}
 	for name, m := range map[string]moment{"one of two": after(9, oldPod(fell(8)), oldPod()), "down before": after(9, oldPod(fell(-1)))} {
 		if w := follow(m); len(w.Bystanders) > 0 {
 			t.Errorf("%s is a bystander", name)
