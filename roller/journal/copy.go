@@ -676,6 +676,7 @@ func watchStateToWatchState(source watch.State) watch.State {
 	var watchState watch.State
 	watchState.Since = sameTime(source.Since)
 	watchState.Pardoned = sameTime(source.Pardoned)
+	watchState.MembersBack = sameTime(source.MembersBack)
 	if source.Known != nil {
 		watchState.Known = make([]watch.Key, len(source.Known))
 		for i := 0; i < len(source.Known); i++ {

@@ -101,6 +101,14 @@ func (v *Verdict) follow(peers []watch.State) {
 			facts.Leaving = append(facts.Leaving, w.Old.Pods()...)
 		}
 	}
+	for w := range v.all.fleet.Steps {
+		for _, trip := range w.Drain.Trips {
+			if trip.Stateful {
+				facts.MemberAway = facts.MemberAway || trip.Missing() && !g.Overdue(trip.Left)
+				facts.MemberBack = lo.Latest(facts.MemberBack, trip.Back)
+			}
+		}
+	}
 	v.found = watch.Follow(v.Watch, facts)
 }
 

@@ -49,7 +49,7 @@ func TestHowAGroupStands(t *testing.T) {
 		{"the soak is part of a roll", func(s *scene) {
 			oldInA(s)
 			s.Pod("web-1", "old")
-			s.Recovery.Soaked, s.Recovery.SoakEnds = false, s.Now.Add(time.Minute)
+			s.Soaking()
 		}, status.Rolling, reason.Soaking.Because("ROLLER_SOAK")},
 		{"so is the wait for a refill", func(s *scene) { oldInA(s); s.Refill("n0", "a") }, status.Rolling, reason.Refilling.Because("n0")},
 		{"until that needs a person, even after the last node", func(s *scene) { s.Refill("n0", "a").Since = s.Ago(time.Hour) }, status.Waiting, reason.Refilling.Because("n0").Fix("can launch")},

@@ -147,7 +147,7 @@ func TestWhyTheQueueStands(t *testing.T) {
 			s.Short("c", time.Minute)
 		}, reason.Reason{}, true},
 		{"the soak holds nodes with pods", func(s *scene) {
-			s.Recovery.Soaked, s.Recovery.SoakEnds = false, s.Now.Add(time.Minute)
+			s.Soaking()
 			s.Pod("web-1", "n1")
 			s.Pod("web-2", "n2")
 			s.Pod("web-3", "n3")

@@ -31,6 +31,8 @@ type State struct {
 	// Since is when the watch of this revision began, and Pardoned when an operator last lifted its halt.
 	Since    time.Time `json:"since,omitzero"`
 	Pardoned time.Time `json:"pardoned,omitzero"`
+	// MembersBack is when the last stateful pod that a roll had moved was back.
+	MembersBack time.Time `json:"membersBack,omitzero"`
 	// Known are the workloads that ran well on a node that the roll has taken, oldest first.
 	Known []Key `json:"known,omitempty"`
 	// Habits outlive the control, for those of them that had any.

@@ -34,6 +34,9 @@ type Facts struct {
 	GivenUp []*cluster.Node
 	// Leaving are the pods that are about to be moved.
 	Leaving []*cluster.Pod
+	// MemberAway is true while a stateful pod is being moved, and MemberBack is when one was back, or zero.
+	MemberAway bool
+	MemberBack time.Time
 	// Peers are the watches of the other groups, whose pods may land here.
 	Peers []State
 }
@@ -60,6 +63,7 @@ func Follow(s State, f Facts) Watch {
 	if s.Since.IsZero() {
 		return w
 	}
+	w.MembersBack = lo.Latest(w.MembersBack, f.MemberBack)
 	w.Hurt = slices.DeleteFunc(w.Hurt, func(h Hurt) bool {
 		pod := h.Find(f.Census.cluster)
 		return pod == nil || pod.ReadyFor(w.brief(), f.Now) && f.Census.cluster.Node(h.Node).Ready
@@ -216,6 +220,13 @@ func (w Watch) usual(habit Habit, t Tally) int {
 	return habit.expects(w.facts.Now.Sub(lo.Latest(w.Since, t.First.Add(-Memory(w.facts.Patience)))))
 }
 
+// mayMissMember reports whether a stateless pod has failed only at its start, while the roll had a database down.
+func (w Watch) mayMissMember(pod *cluster.Pod) bool {
+	at := relapsedAt(pod)
+	return at.Sub(pod.Started) < w.brief() && !w.facts.Census.cluster.Stateful(pod) &&
+		(w.facts.MemberAway || !at.After(w.MembersBack.Add(w.together())))
+}
+
 // followCohort judges those of a cohort's pods that are on the revision.
 func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 	if len(pods) == 0 && w.New[c.key].Count == 0 {
@@ -247,11 +258,11 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 		}
 		var cause string
 		switch crashes := lo.FromPtr(pod.Failures).Crashes; {
-		case crashes >= limit+habit.crashes(now.Sub(pod.Started)):
+		case crashes >= limit+habit.crashes(now.Sub(pod.Started)) && !w.mayMissMember(pod):
 			cause = fmt.Sprintf("has crashed %d times", crashes)
 		case !pod.Ready && w.lasted(since):
 			cause = "has failed, and not come back,"
-		case t.Count >= limit+usual && !relapsedAt(pod).Before(t.Began):
+		case t.Count >= limit+usual && !relapsedAt(pod).Before(t.Began) && !w.mayMissMember(pod):
 			cause = fmt.Sprintf("has failed, which makes %d relapses,", t.Count)
 		default:
 			continue

@@ -65,6 +65,8 @@ type moment struct {
 	// down holds the nodes that have gone NotReady, at the fifth minute or so much later.
 	down  []string
 	later float64
+	// memberAway means that a stateful pod is being moved.
+	memberAway bool
 }
 
 func (m moment) facts() Facts {
@@ -83,7 +85,7 @@ func (m moment) facts() Facts {
 		return lo.If(node == "" || !state.Node(node).Ready, Away).ElseIf(node == "new", New).Else(Outdated)
 	}
 	return Facts{
-		Now: at(m.minute), Patience: patience, Leaving: state.Node("old").Pods,
+		Now: at(m.minute), Patience: patience, MemberAway: m.memberAway, Leaving: state.Node("old").Pods,
 		Census: NewCensus(state, func(*cluster.Pod) cluster.Workload { return shop }, place, at(m.minute).Add(-Memory(patience))),
 		Nodes:  []*cluster.Node{state.Node("new")}, OldNodes: []*cluster.Node{state.Node("old")},
 	}
@@ -106,13 +108,17 @@ func TestRelapsesAndHarm(t *testing.T) {
 		holds   bool
 		harm    string
 	}{
-		"all is well":            {moments: []moment{after(9, oldPod(), newPod())}},
-		"a pod is starting":      {moments: []moment{after(4, oldPod(), newPod(starting))}},
-		"a pod has gone unready": {moments: []moment{after(9, oldPod(), newPod(fell(8)))}, holds: true},
-		"it has come back":       {moments: []moment{after(9, oldPod(), newPod(fell(8))), after(10, oldPod(), newPod())}},
-		"it has stayed down":     {moments: []moment{after(23, oldPod(), newPod(fell(8)))}, holds: true, harm: "not come back"},
-		"it has crashed twice":   {moments: []moment{after(9, oldPod(), newPod(crashed(2, 8)))}},
-		"it has crashed thrice":  {moments: []moment{after(9, oldPod(), newPod(crashed(3, 8)))}, harm: "crashed 3 times"},
+		"all is well":                     {moments: []moment{after(9, oldPod(), newPod())}},
+		"a pod is starting":               {moments: []moment{after(4, oldPod(), newPod(starting))}},
+		"a pod has gone unready":          {moments: []moment{after(9, oldPod(), newPod(fell(8)))}, holds: true},
+		"it has come back":                {moments: []moment{after(9, oldPod(), newPod(fell(8))), after(10, oldPod(), newPod())}},
+		"it has stayed down":              {moments: []moment{after(23, oldPod(), newPod(fell(8)))}, holds: true, harm: "not come back"},
+		"it has crashed twice":            {moments: []moment{after(9, oldPod(), newPod(crashed(2, 8)))}},
+		"it has crashed thrice":           {moments: []moment{after(9, oldPod(), newPod(crashed(3, 8)))}, harm: "crashed 3 times"},
+		"it may have missed its database": {moments: []moment{{minute: 5, pods: []*cluster.Pod{oldPod(), newPod(crashed(3, 4))}, memberAway: true}}},
+		"that excuses only its start": {
+			moments: []moment{{minute: 9, pods: []*cluster.Pod{oldPod(), newPod(crashed(3, 8))}, memberAway: true}}, harm: "crashed 3 times",
+		},
 		"a third relapse": {moments: []moment{
 			after(5, oldPod(), newPod(crashed(1, 5))), after(7, oldPod(), newPod(crashed(1, 7))), after(9, oldPod(), newPod(crashed(1, 9))),
 		}, harm: "3 relapses"},

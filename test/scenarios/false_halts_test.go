@@ -94,3 +94,29 @@ var _ = add("one-restart-only-holds", embeddedOnly, func(w *world.World) {
 	w.Finish()
 	expectNoHalt(w)
 })
+
+// The app's successor crashes for as long as its database, which the roll is moving too, does not answer.
+func appNeedsItsDatabase(w *world.World) (*world.Group, world.Failure, func(*core.Pod) bool) {
+	g := w.Group("general", a)
+	w.Deployment("app", 1)
+	w.StatefulSet("pg", []string{a}, world.StartsIn(70*time.Second))
+	w.Settle()
+	first := w.Pods("app")[0].UID
+	return g, world.Failure{Up: 3 * time.Second, Down: 20 * time.Second}, func(p *core.Pod) bool { return p.UID != first }
+}
+
+var _ = add("app-crashes-while-its-database-moves", embeddedOnly, func(w *world.World) {
+	_, how, successor := appNeedsItsDatabase(w)
+	w.Fails("app", how, func(p *core.Pod) bool { return successor(p) && readyCount(w, "pg") == 0 })
+	w.Begin()
+	w.Finish()
+	expectNoHalt(w)
+})
+
+var _ = add("app-crashes-on-after-its-database-has-moved", embeddedOnly, func(w *world.World) {
+	g, how, _ := appNeedsItsDatabase(w)
+	w.Fails("app", how, g.Runs(g.Release()))
+	w.Start()
+	w.Says("RollHalted", "default/app", "crashed")
+	w.Await("the pods are back", w.Healthy)
+})

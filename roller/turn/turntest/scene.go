@@ -202,3 +202,11 @@ func (s *Scene) Harm(pod *cluster.Pod) {
 	s.Hurt(pod)
 	s.Fault = reason.NotRecovered.Because("it has harmed %s", pod.Controller.Name).Fix("find out why")
 }
+
+// Soaking has a pod on the new node "tried" a minute from the end of the soak.
+func (s *Scene) Soaking() {
+	s.Current("tried", "a")
+	s.Pod("canary-1", "tried")
+	s.Recovery.Watch = s.Recovery.Watch.Begin(s.Ago(time.Hour))
+	s.Recovery.Soaked, s.Recovery.SoakEnds = false, s.Now.Add(time.Minute)
+}
