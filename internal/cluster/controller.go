@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"zoneroller/internal/operators"
 )
 
 // Controller is the owner that recreates a pod.
@@ -81,6 +84,8 @@ type replicaSet struct {
 	// owner is its controller, or itself without one.
 	owner    Controller
 	ownerUID types.UID
+	// member is the pod that its template gives, kept only if that has a quorum label.
+	member *Pod
 }
 
 func hashOf(podLabels map[string]string) string {
@@ -100,7 +105,10 @@ func replicaSetRow(set *appsv1.ReplicaSet) *row[ownerKey, replicaSet] {
 	}
 	owner := ownerOfReplicaSet(set.Name, set.Spec.Template.Labels)
 	pod := podOf(&set.Spec.Template)
-	kept := replicaSet{size, hashOf(pod.Labels), pod.demand(), Controller{appsV1, "ReplicaSet", set.Name}, set.UID}
+	kept := replicaSet{size, hashOf(pod.Labels), pod.demand(), Controller{appsV1, "ReplicaSet", set.Name}, set.UID, nil}
+	if operators.Quorum(pod.Labels) != "" {
+		pod.Namespace, pod.Controller, kept.member = set.Namespace, owner, pod
+	}
 	if ref := metav1.GetControllerOfNoCopy(set); ref != nil {
 		kept.owner, kept.ownerUID = Controller{ref.APIVersion, ref.Kind, ref.Name}, ref.UID
 	}
@@ -155,4 +163,20 @@ func (s *State) NamespacesRefusingPods() map[string]bool {
 		}
 	}
 	return namespaces
+}
+
+// MemberTemplates returns, in no order, the pod that each controller would create which may share a quorum with others:
+// it has a quorum label, or is a StatefulSet with an owner. One that wants no pod is left out.
+func (s *State) MemberTemplates() (templates []*Pod) {
+	for _, set := range s.statefulSets {
+		if replicas(&set.ObjectMeta, set.Spec.Replicas) > 0 && (len(set.OwnerReferences) > 0 || operators.Quorum(set.template.Labels) != "") {
+			templates = append(templates, set.template)
+		}
+	}
+	for _, sets := range s.replicaSets {
+		if i := slices.IndexFunc(sets, func(set *row[ownerKey, replicaSet]) bool { return set.value.member != nil }); i >= 0 {
+			templates = append(templates, sets[i].value.member)
+		}
+	}
+	return templates
 }

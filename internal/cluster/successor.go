@@ -28,6 +28,7 @@ func newStatefulSet(set *appsv1.StatefulSet) *statefulSet {
 		},
 		template: podOf(&set.Spec.Template),
 	}
+	reduced.template.Namespace, reduced.template.Controller = set.Namespace, Controller{appsV1, "StatefulSet", set.Name}
 	if set.Status.ObservedGeneration >= set.Generation {
 		reduced.revision = set.Status.UpdateRevision
 	}

@@ -38,6 +38,35 @@ func (ws *Workloads) withOwner(id cluster.Workload) cluster.Workload {
 	return cmp.Or(ws.owned()[id], id)
 }
 
+// Templates returns the pod that each controller of a quorum would create, in no order. It may leave out a sole controller.
+func (ws *Workloads) Templates(w *Workload) []*cluster.Pod {
+	if len(w.Members) == 0 {
+		return nil
+	}
+	if ws.templates == nil {
+		ws.templates = lo.GroupBy(ws.cluster.MemberTemplates(), ws.ID)
+	}
+	return ws.templates[w.ID]
+}
+
+// withoutPods returns the quorum's controllers that no pod or trip leads to. One that has pods counts where those do,
+// since their labels need not be its template's.
+func (ws *Workloads) withoutPods(w *Workload) (missing []cluster.Controller) {
+	for _, template := range ws.Templates(w) {
+		same := func(c cluster.Controller) bool {
+			return c.Kind == template.Controller.Kind && c.Name == template.Controller.Name
+		}
+		its := func(set []*cluster.Pod) bool {
+			return same(set[0].Controller) && slices.ContainsFunc(set, (*cluster.Pod).Movable)
+		}
+		if !slices.ContainsFunc(w.controllers, same) && !slices.ContainsFunc(ws.cluster.Space(w.ID.Namespace).Siblings, its) {
+			missing = append(missing, template.Controller)
+		}
+	}
+	slices.SortFunc(missing, func(a, b cluster.Controller) int { return cmp.Compare(a.Name, b.Name) })
+	return missing
+}
+
 // chartLabel is the same on all that one installation of a chart creates.
 const chartLabel = "app.kubernetes.io/instance"
 

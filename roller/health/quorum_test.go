@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/internal/cluster"
@@ -33,6 +34,42 @@ func TestSetsOfOneOwner(t *testing.T) {
 				t.Errorf("of %v, a trip of %s %s is not followed", sets, kind, name)
 			}
 		}
+	}
+}
+
+// The pod db-0 is of the quorum db. The controller other has that label in its template.
+func TestControllerWithoutAPodIsAMissingMember(t *testing.T) {
+	const declared, strimzi = "zoneroller/quorum", "strimzi.io/cluster"
+	for _, c := range []struct {
+		rule, kind, label string
+		replicas          int32
+		hasPod, stays     bool
+	}{
+		{"a StatefulSet", "StatefulSet", strimzi, 1, false, true},
+		{"a Deployment", "Deployment", declared, 1, false, true},
+		{"not one that is scaled to zero", "StatefulSet", declared, 0, false, false},
+		{"not an operator's stateless helper", "Deployment", strimzi, 1, false, false},
+		{"not one whose pod is older than the label", "StatefulSet", declared, 1, true, false},
+	} {
+		t.Run(c.rule, func(t *testing.T) {
+			var b pt.Builder
+			b.Node("n", "a")
+			pod := b.Pod("db-0", "n", inSet, func(p *cluster.Pod) { p.Labels[c.label] = "db" })
+			named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: pt.Namespace, Name: name} }
+			template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{c.label: "db", cluster.HashLabel: "1"}}}
+			b.StatefulSets = []*appsv1.StatefulSet{{ObjectMeta: named("db"), Spec: appsv1.StatefulSetSpec{Template: template}}}
+			if c.kind == "Deployment" {
+				b.ReplicaSets = []*appsv1.ReplicaSet{{ObjectMeta: named("other-1"), Spec: appsv1.ReplicaSetSpec{Replicas: &c.replicas, Template: template}}}
+			} else {
+				b.StatefulSets = append(b.StatefulSets, &appsv1.StatefulSet{ObjectMeta: named("other"), Spec: appsv1.StatefulSetSpec{Replicas: &c.replicas, Template: template}})
+			}
+			if c.hasPod {
+				b.Pod("other-0", "n", inSet)
+			}
+			if why := health.Of(b.State()).MustStay(pod); why.Holds() != c.stays {
+				t.Errorf("got %q", why)
+			}
+		})
 	}
 }
 

@@ -21,6 +21,8 @@ type Workloads struct {
 	opened map[string]*cluster.Kinds
 	// owned maps StatefulSets that have a controller, and that controller, to their workload.
 	owned func() map[cluster.Workload]cluster.Workload
+	// templates holds what Templates returns. It is nil until that is asked.
+	templates map[cluster.Workload][]*cluster.Pod
 	// charts holds the stateful workloads that share a value of chartLabel.
 	charts map[chart][]*Workload
 	// troubled holds the namespaces with a workload that is harmed, or cannot create pods.
@@ -201,7 +203,7 @@ func (ws *Workloads) Wants(w *Workload) (total cluster.Size, known bool) {
 }
 
 func (ws *Workloads) sumSizes(w *Workload) (total cluster.Size, known bool) {
-	for _, c := range w.controllers {
+	for _, c := range slices.Concat(w.controllers, ws.withoutPods(w)) {
 		size, ok := ws.cluster.SizeOf(w.ID.Namespace, c)
 		if !ok {
 			return cluster.Size{}, false

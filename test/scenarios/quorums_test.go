@@ -78,20 +78,58 @@ var _ = add("quorum-label-on-a-shared-file-system", embeddedOnly, func(w *world.
 	w.Finish()
 })
 
+func ownSet(w *world.World, set string) {
+	kube.StatefulSets.Edit(w, kube.StatefulSets.Get(w, world.Namespace, set), func(s *apps.StatefulSet) {
+		s.OwnerReferences = []meta.OwnerReference{{APIVersion: "example.com/v1", Kind: "RedisCluster", Name: "cache", UID: "cache", Controller: new(true)}}
+	})
+}
+
 // Leaders and followers are two StatefulSets of one owner, each with its own budget.
 var _ = add("two-sets-of-one-owner", embeddedOnly, func(w *world.World) {
 	w.Group("general", abc...)
 	for _, set := range []string{"cache-leader", "cache-follower"} {
 		w.StatefulSet(set, abc)
 		w.MaxUnavailable(set, "1")
-		kube.StatefulSets.Edit(w, kube.StatefulSets.Get(w, world.Namespace, set), func(s *apps.StatefulSet) {
-			s.OwnerReferences = []meta.OwnerReference{{APIVersion: "example.com/v1", Kind: "RedisCluster", Name: "cache", UID: "cache", Controller: new(true)}}
-		})
+		ownSet(w, set)
 	}
 	keepsUp(w, 5, "cache-leader", "cache-follower")
 	w.Begin()
 	w.Finish()
 })
+
+// voterWithoutAPod has three voters with a controller each, and admission refuses the pod of one.
+func voterWithoutAPod(voter func(w *world.World, name, zone string)) func(*world.World) {
+	return func(w *world.World) {
+		w.Group("general", abc...)
+		voters := []string{"va", "vb", "vc"}
+		for n, name := range voters {
+			voter(w, name, abc[n])
+		}
+		w.Settle()
+		lift := w.RefusePods("vc", "denied by policy")
+		kube.Pods.Delete(w, w.Pods("vc")[0])
+		w.Want("vc", 0)
+		w.Sleep(5 * time.Minute)
+		keepsUp(w, 2, voters...)
+		w.Begin()
+		awaitAdvice(w, "MemberDown", "default/va")
+		w.Sleep(30 * time.Minute)
+		lift()
+		w.Want("vc", 1)
+		w.Finish()
+	}
+}
+
+var (
+	_ = add("member-set-without-a-pod", embeddedOnly, voterWithoutAPod(func(w *world.World, name, zone string) {
+		w.StatefulSet(name, []string{zone})
+		ownSet(w, name)
+	}))
+	_ = add("member-deployment-without-a-pod", embeddedOnly, voterWithoutAPod(func(w *world.World, name, zone string) {
+		w.Disk(name, zone)
+		w.Deployment(name, 1, world.Claim(name), world.Label("zoneroller/quorum", "voters"))
+	}))
+)
 
 // One chart's sets take turns, and the third, which is sick, blocks neither.
 var _ = add("sets-of-one-release-take-turns", embeddedOnly, func(w *world.World) {
