@@ -92,17 +92,19 @@ func managesNodeName(entry metav1.ManagedFieldsEntry) bool {
 
 // runsOnce leaves out the pods that are never restarted only because their operator prefers to replace them, and that
 // would never finish: a node's agent, which its liveness probe tells from a task, a Deployment's worker, and a member
-// of a database.
+// of a database. OnFailure alone tells nothing, since servers, notebooks and mount helpers say it too. It takes an
+// owner whose kind is named as a job's, such as PyTorchJob.
 func runsOnce(pod *corev1.Pod, pinned bool) bool {
 	if onCompletion(pod.Annotations) {
 		return true
 	}
-	if pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+	owner, policy := lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).Kind, pod.Spec.RestartPolicy
+	if ends := policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure && strings.HasSuffix(owner, "Job"); !ends {
 		return false
 	}
 	has := func(probe func(corev1.Container) bool) bool { return slices.ContainsFunc(pod.Spec.Containers, probe) }
 	agent := pinned && (has(func(c corev1.Container) bool { return c.LivenessProbe != nil }) || markedAsDaemon(pod))
-	worker := lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).Kind == "Deployment"
+	worker := owner == "Deployment"
 	claims := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 	// Operators put their own quorum labels on backups and builds too, which have no claim.
 	member := pod.Labels[operators.QuorumLabel] != "" ||

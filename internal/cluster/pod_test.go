@@ -147,6 +147,24 @@ func TestNeverRestartedButNoJob(t *testing.T) {
 	}
 }
 
+func TestRestartedOnFailureIsAJobOnlyByItsOwner(t *testing.T) {
+	training := ownedBy("kubeflow.org/v1", "PyTorchJob", "train")
+	for _, c := range []struct {
+		rule, meta, spec string
+		job              bool
+	}{
+		{"a training job", training, "restartPolicy: OnFailure", true},
+		{"not if it is always restarted", training, "restartPolicy: Always", false},
+		{"not a member", training + ", labels: {zoneroller/quorum: db}", "restartPolicy: OnFailure", false},
+		{"not an operator's server", ownedBy("nats.io/v1alpha2", "NatsCluster", "bus"), "restartPolicy: OnFailure", false},
+		{"not a bare notebook", "", "restartPolicy: OnFailure", false},
+	} {
+		if got := parsePod(t, fmt.Sprintf("metadata: {%s}, spec: {%s}", c.meta, c.spec)).RunsOnce; got != c.job {
+			t.Errorf("%s: got %t", c.rule, got)
+		}
+	}
+}
+
 func TestDisks(t *testing.T) {
 	claim := func(name string, mode corev1.PersistentVolumeAccessMode) *corev1.PersistentVolumeClaim {
 		c := &corev1.PersistentVolumeClaim{}
