@@ -68,6 +68,10 @@ func TestScratch(t *testing.T) {
 		{name: "labelled member", meta: "labels: {zoneroller/quorum: db}", spec: "containers: [" + at("/tmp", "") + "]"},
 		{name: "member without a claim", meta: member, spec: "containers: [" + at("/tmp", "") + "]"},
 		{
+			name: "member with a read-only claim", meta: member, spec: "containers: [" + at("/tmp", "") + "]",
+			volumes: "{name: d, persistentVolumeClaim: {claimName: d, readOnly: true}}",
+		},
+		{
 			name: "member with a claim", meta: member, spec: "containers: [" + at("/tmp", "") + "]",
 			volumes: claim, want: temporary,
 		},

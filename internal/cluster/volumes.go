@@ -127,7 +127,7 @@ func (u use) scratch(pod *Pod) string {
 		return ""
 	case !slices.ContainsFunc(u.written, writableMount.mayHoldData):
 		return temporary
-	case slices.ContainsFunc(pod.Claims, func(c Claim) bool { return !c.ReadOnly }) && lo.EveryBy(u.written, writableMount.supportsData):
+	case pod.writesToClaim() && lo.EveryBy(u.written, writableMount.supportsData):
 		return besideClaim
 	}
 	return ""
@@ -166,7 +166,11 @@ func (p *Pod) DeclaredMember() bool {
 }
 
 // ClaimlessMember reports whether it is a member whose data can only be on its node, wherever that is mounted.
-func (p *Pod) ClaimlessMember() bool { return len(p.Claims) == 0 && p.DeclaredMember() }
+func (p *Pod) ClaimlessMember() bool { return !p.writesToClaim() && p.DeclaredMember() }
+
+func (p *Pod) writesToClaim() bool {
+	return slices.ContainsFunc(p.Claims, func(c Claim) bool { return !c.ReadOnly })
+}
 
 // Stateful reports whether a pod may be one of a quorum, whose members go one at a time: it is in a StatefulSet,
 // or it is no Job's, and says so by a label or writes to a disk of its own. A shared file system makes no quorum.

@@ -16,6 +16,7 @@ func TestObjection(t *testing.T) {
 	withData := func(p *cluster.Pod) { p.EmptyDirs = []cluster.EmptyDir{{Name: "data"}} }
 	inMemory := func(p *cluster.Pod) { p.EmptyDirs = []cluster.EmptyDir{{Name: "data", InMemory: true}} }
 	onHost := func(p *cluster.Pod) { p.HostPaths = []cluster.HostPath{{Name: "files", Path: "/srv"}} }
+	readsShare := func(p *cluster.Pod) { p.Claims = []cluster.Claim{{Name: "settings", ReadOnly: true}} }
 	likeDaemon := func(p *cluster.Pod) { p.LikeDaemon = true }
 	started := func(ago time.Duration) pt.Option { return func(p *cluster.Pod) { p.Started = noon.Add(-ago) } }
 	for name, c := range map[string]struct {
@@ -31,6 +32,7 @@ func TestObjection(t *testing.T) {
 		"a member in memory":    {shape{member, inMemory}, reason.LocalData},
 		"a member with a disk":  {shape{member, inMemory, onHost, pt.Mounts("disk")}, ""},
 		"a member on its host":  {shape{member, onHost}, reason.LocalData},
+		"and a read-only claim": {shape{member, onHost, readsShare}, reason.LocalData},
 		"a replica on its host": {shape{inMemory, onHost}, ""},
 		"a host path given up":  {shape{member, onHost, annotated(cluster.SafeToEvictVolumes, "files")}, ""},
 		"an unreadable refusal": {shape{annotated(cluster.SafeToEvict, "no")}, reason.DoNotDisrupt},

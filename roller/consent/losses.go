@@ -159,7 +159,7 @@ func (c *Rules) hostPath(pod *cluster.Pod, path cluster.HostPath) Loss {
 	case givesUpVolumes(c.Cluster.Node(pod.Node)):
 		loss.Rule = byNodeAnnotation
 	default:
-		loss.Objection = reason.LocalData.Because("pod %s has no claim, and keeps data in the hostPath %q, at %s on its node", pod.Key(), path.Name, path.Path).
+		loss.Objection = reason.LocalData.Because("pod %s has no writable claim, and keeps data in the hostPath %q, at %s on its node", pod.Key(), path.Name, path.Path).
 			Fix("annotate the pod %s=%s, or node %s with %s=true", cluster.SafeToEvictVolumes, path.Name, pod.Node, discardLocalVolumes)
 	}
 	return loss
