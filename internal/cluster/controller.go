@@ -70,6 +70,9 @@ func (c Controller) is(apiVersion, kind string) bool {
 	return c.Kind == kind && (c.APIVersion == "" || c.APIVersion == apiVersion)
 }
 
+// Same reports whether two controllers of a namespace are one, under whichever API version.
+func (c Controller) Same(other Controller) bool { return c.Kind == other.Kind && c.Name == other.Name }
+
 func (c Controller) usesReplicaSets() bool {
 	return c.is(appsV1, "Deployment") || c.is(appsV1, "ReplicaSet") || c.is("argoproj.io/v1alpha1", "Rollout")
 }

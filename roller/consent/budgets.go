@@ -8,6 +8,7 @@ import (
 
 	"zoneroller/internal/cluster"
 	"zoneroller/internal/reason"
+	"zoneroller/roller/health"
 )
 
 // NeverOpen reports whether a budget allows nothing even when all its pods are healthy.
@@ -30,13 +31,28 @@ func (c *Rules) Sealed(pod *cluster.Pod) reason.Reason {
 		return reason.Reason{}
 	}
 	w := c.Workloads.Owning(pod)
-	size, known := c.Workloads.Wants(w)
-	covered := func(other *cluster.Pod) bool { return slices.Contains(c.Cluster.BudgetsOf(other), budget) }
-	if !known || int(budget.Status.DesiredHealthy) < size.Replicas || !lo.EveryBy(w.Samples, covered) {
+	if replicas, whole := c.sizeUnder(budget, w, pod.Controller); !whole || int(budget.Status.DesiredHealthy) < replicas {
 		return reason.Reason{}
 	}
 	return reason.BudgetNeverOpen.Because("the budget %s allows no eviction of pod %s, even with every replica of %s healthy", budget.Name, pod.Key(), w.ID).
 		Fix("%s", c.StartFirstRemedy(pod, "add a replica or relax the budget"))
+}
+
+// sizeUnder is how many of a workload's pods a budget is over, if those are all of one controller's or more. A part of a
+// quorum is judged by its templates: where each member has a controller of its own, a pod's label may be a role.
+func (c *Rules) sizeUnder(budget *policyv1.PodDisruptionBudget, w *health.Workload, own cluster.Controller) (replicas int, whole bool) {
+	covered := func(pod *cluster.Pod) bool { return slices.Contains(c.Cluster.BudgetsOf(pod), budget) }
+	if lo.EveryBy(w.Samples, covered) {
+		size, known := c.Workloads.Wants(w)
+		return size.Replicas, known
+	}
+	for _, template := range c.Workloads.Templates(w) {
+		if covered(template) {
+			size, _ := c.Cluster.SizeOf(template.Namespace, template.Controller)
+			replicas, whole = replicas+size.Replicas, whole || template.Controller.Same(own)
+		}
+	}
+	return replicas, whole
 }
 
 // TwoBudgets objects to a pod that Kubernetes would refuse to evict.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -112,6 +113,38 @@ func TestSealed(t *testing.T) {
 		if c.onlyLeader {
 			s.Budgets[0].Spec.Selector.MatchLabels["role"] = "leader"
 		}
+		if got := s.consent().Sealed(leader); got.Code != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+// The StatefulSets web and ui have one owner, and one pod each. The budget asks for one pod.
+func TestSealedOverSomeSetsOfAQuorum(t *testing.T) {
+	for name, c := range map[string]struct {
+		label, value string
+		uiAbsent     bool
+		want         reason.Code
+	}{
+		"over one set":                 {label: "app", value: "web", want: reason.BudgetNeverOpen},
+		"over a role, which may move":  {label: "role", value: "leader"},
+		"over both, while one is gone": {label: "part-of", value: "shop", uiAbsent: true},
+	} {
+		s := newScene(t)
+		for _, app := range []string{"web", "ui"} {
+			set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{
+				Namespace: pt.Namespace, Name: app, OwnerReferences: []metav1.OwnerReference{{Kind: "Cluster", Name: "shop", Controller: new(true)}},
+			}}
+			set.Spec.Template.Labels = map[string]string{"app": app, "part-of": "shop"}
+			s.StatefulSets = append(s.StatefulSets, set)
+		}
+		inShop := func(p *cluster.Pod) { p.Labels["part-of"] = "shop" }
+		leader := s.pod("web-0", "old", member, inShop, func(p *cluster.Pod) { p.Labels["role"] = "leader" })
+		if !c.uiAbsent {
+			s.pod("ui-0", "new", member, inShop)
+		}
+		s.budget(1, 0)
+		s.Budgets[0].Spec.Selector.MatchLabels = map[string]string{c.label: c.value}
 		if got := s.consent().Sealed(leader); got.Code != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}

@@ -53,9 +53,7 @@ func (ws *Workloads) Templates(w *Workload) []*cluster.Pod {
 // since their labels need not be its template's.
 func (ws *Workloads) withoutPods(w *Workload) (missing []cluster.Controller) {
 	for _, template := range ws.Templates(w) {
-		same := func(c cluster.Controller) bool {
-			return c.Kind == template.Controller.Kind && c.Name == template.Controller.Name
-		}
+		same := template.Controller.Same
 		its := func(set []*cluster.Pod) bool {
 			return same(set[0].Controller) && slices.ContainsFunc(set, (*cluster.Pod).Movable)
 		}

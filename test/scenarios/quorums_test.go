@@ -268,6 +268,18 @@ var _ = add("budget-that-can-never-open", embeddedOnly, func(w *world.World) {
 	expectMovesOf(w, "db", 1)
 })
 
+var _ = add("budget-of-an-owned-set-that-can-never-open", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a)
+	for _, set := range []string{"vault", "vault-ui"} {
+		w.StatefulSet(set, []string{a})
+		ownSet(w, set)
+	}
+	w.MinAvailable("vault", "1")
+	firstNodeStays(w, g, "BudgetNeverOpen", "default/vault-0", "vault-min")
+	w.MinAvailable("vault", "0")
+	w.Finish()
+})
+
 // The neighbour's refusal shows only in the drain, by when the member has moved.
 var _ = add("member-stays-on-the-spare", embeddedOnly, func(w *world.World) {
 	g := zonalGroup(w, "general")
