@@ -85,11 +85,12 @@ func (ws *Workloads) noteChart(w *Workload, pod *cluster.Pod) {
 	}
 }
 
-// AwaitsTurn says that another StatefulSet of the same installation has a member on its way. They may hold copies of
-// each other's data. But they may as well be unrelated, so one that is down for reasons of its own holds up nothing.
+// AwaitsTurn says that another StatefulSet of the same installation has a member on its way, as it is until its
+// successor is available. They may hold copies of each other's data. But they may as well be unrelated, so one that is
+// down for reasons of its own holds up nothing.
 func (ws *Workloads) AwaitsTurn(w *Workload) reason.Reason {
 	for _, other := range ws.charts[w.chart] {
-		i := slices.IndexFunc(other.Trips, func(m *Trip) bool { return m.Standing() && m.Back.IsZero() && m.Ready > 0 })
+		i := slices.IndexFunc(other.Trips, func(m *Trip) bool { return m.Standing() && m.Ready > 0 })
 		if other != w && i >= 0 {
 			return reason.Queued.Because("%s takes turns with %s, which has yet to recover from the eviction of pod %s", w.ID, other.ID, other.Trips[i].Pod)
 		}

@@ -16,7 +16,7 @@ func TestStatefulSetsOfOneInstallationTakeTurns(t *testing.T) {
 		waits              bool
 	}{
 		{"one waits while a member of the other is on its way", "shop", health.Trip{Ready: 1}, true},
-		{"not once that is back", "shop", health.Trip{Ready: 1, Back: noon}, false},
+		{"and while that is Ready, but not yet available", "shop", health.Trip{Ready: 1, Back: noon}, true},
 		{"not while its eviction is refused", "shop", health.Trip{Ready: 1, Refusal: "no"}, false},
 		{"not for one that was down before", "shop", health.Trip{}, false},
 		{"not for another installation", "blog", health.Trip{Ready: 1}, false},

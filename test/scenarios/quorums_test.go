@@ -145,6 +145,31 @@ var _ = add("sets-of-one-release-take-turns", embeddedOnly, func(w *world.World)
 	w.Finish()
 })
 
+// availableBeside expects every eviction to leave another pod of the workloads that has been Ready for so long.
+func availableBeside(w *world.World, long time.Duration, apps ...string) {
+	w.OnEviction(func(evicted *core.Pod) {
+		pods := lo.FlatMap(apps, func(app string, _ int) []*core.Pod { return w.Pods(app) })
+		w.Expect(slices.ContainsFunc(pods, func(p *core.Pod) bool {
+			return p.UID != evicted.UID && p.DeletionTimestamp == nil && kube.Ready(p) &&
+				time.Since(kube.Condition(p, core.PodReady).LastTransitionTime.Time) > long-time.Second
+		}), "another pod is available when %s goes", evicted.Name)
+	})
+}
+
+var _ = add("turns-last-for-min-ready", embeddedOnly, func(w *world.World) {
+	const copies = 8 * time.Minute
+	w.Group("general", a)
+	for _, set := range []string{"master", "replicas"} {
+		w.StatefulSet(set, []string{a}, world.Label("app.kubernetes.io/instance", "shop"))
+		kube.StatefulSets.Edit(w, kube.StatefulSets.Get(w, world.Namespace, set), func(s *apps.StatefulSet) { s.Spec.MinReadySeconds = int32(copies.Seconds()) })
+	}
+	w.Settle()
+	w.Sleep(time.Hour)
+	availableBeside(w, copies, "master", "replicas")
+	w.Begin()
+	w.Finish()
+})
+
 // Only the active member of three is Ready, by design. The standbys vote all the same.
 var _ = add("unready-members-vote", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", abc...)
