@@ -100,6 +100,9 @@ func (p *Pacer) workloadHolds(d *Drain, pod *cluster.Pod, unit []*cluster.Pod) r
 		}
 		return why
 	}
+	if !stateful && len(unit) == 1 && p.facts.Workloads.LastAvailable(pod, p.facts.Now) {
+		return reason.Recovering.Because("pod %s is the last available pod of %s, and waits until another has been Ready for its minReadySeconds", pod.Key(), w.ID)
+	}
 	return d.Consent.MustStay(pod)
 }
 
@@ -126,10 +129,11 @@ func (p *Pacer) starting(w *health.Workload) bool {
 	})
 }
 
-// behindOthers reports whether the pod's workload or budget has pods in flight, for which the ready timeout runs.
+// behindOthers reports whether the pod's workload or budget has pods in flight, for which the ready timeout or
+// their minReadySeconds runs.
 func (p *Pacer) behindOthers(pod *cluster.Pod) bool {
 	w := p.facts.Workloads.Owning(pod)
-	return p.use(pod).missing || slices.ContainsFunc(w.Trips, (*health.Trip).Missing) || w.Ready == 1 && p.starting(w) ||
+	return p.use(pod).missing || slices.ContainsFunc(w.Trips, (*health.Trip).HasLeft) || w.Ready == 1 && p.starting(w) ||
 		p.facts.LastStays != nil && p.facts.LastStays(pod).Holds()
 }
 

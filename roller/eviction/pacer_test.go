@@ -36,6 +36,30 @@ func TestLastReadyPodWaitsForItsSibling(t *testing.T) {
 	s.sends(time.Second, "web-b")
 }
 
+func TestLastAvailablePodWaitsForItsSibling(t *testing.T) {
+	s := newScene(t)
+	s.deployment("web", 2)
+	s.ReplicaSets[0].Spec.MinReadySeconds = 600
+	first := s.pod("web-a", "old", hashed)
+	s.pod("web-b", "old", hashed)
+	s.sends(0, "web-a")
+	pt.Terminating(first)
+	s.pod("web-c", "new", hashed).ReadyChanged = noon.Add(time.Minute)
+	if !s.sends(10*time.Minute, "").Moving {
+		t.Error("the drain counts as stalled")
+	}
+	s.sends(time.Minute, "web-b")
+}
+
+func TestPodThatIsNotAvailableWaitsForNoSibling(t *testing.T) {
+	s := newScene(t)
+	s.deployment("web", 2)
+	s.ReplicaSets[0].Spec.MinReadySeconds = 600
+	s.pod("web-a", "old", hashed).ReadyChanged = noon
+	s.pod("web-b", "new", hashed).ReadyChanged = noon
+	s.sends(0, "web-a")
+}
+
 func TestRefusedMemberStillCountsAsDown(t *testing.T) {
 	s := newScene(t)
 	s.pod("db-0", "old", member)

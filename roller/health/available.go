@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"zoneroller/internal/cluster"
@@ -24,6 +25,37 @@ func (ws *Workloads) MinReady(namespace string, c cluster.Controller, stateful b
 		return max(size.MinReady, settle)
 	}
 	return size.MinReady
+}
+
+// LastAvailable reports whether a stateless pod has been Ready for its minReadySeconds, and the siblings that stay are
+// Ready but have not.
+func (ws *Workloads) LastAvailable(pod *cluster.Pod, now time.Time) (last bool) {
+	long := ws.MinReady(pod.Namespace, pod.Controller, false, 0)
+	if long == 0 || !pod.ReadyFor(long, now) {
+		return false
+	}
+	w, kinds := ws.Owning(pod), ws.open(pod.Namespace)
+	stays := func(sibling *cluster.Pod) bool {
+		return sibling.Ready && !sibling.Terminating() && sibling.Release == nil &&
+			!slices.ContainsFunc(w.Trips, func(m *Trip) bool { return m.UID == sibling.UID && m.Standing() })
+	}
+	for _, sets := range [][][]*cluster.Pod{kinds.Stateless[w.ID], kinds.MayBeStateful} {
+		for _, siblings := range sets {
+			for _, sibling := range siblings {
+				if sibling.Controller != pod.Controller {
+					break
+				}
+				if sibling == pod || !stays(sibling) {
+					continue
+				}
+				if sibling.ReadyFor(long, now) {
+					return false
+				}
+				last = true
+			}
+		}
+	}
+	return last
 }
 
 // Fallen describes pods of one workload that have stopped being Ready, as a trip that it has yet to recover from.

@@ -170,6 +170,22 @@ var _ = add("turns-last-for-min-ready", embeddedOnly, func(w *world.World) {
 	w.Finish()
 })
 
+var _ = add("last-replica-waits-for-min-ready", embeddedOnly, func(w *world.World) {
+	const warm = 25 * time.Minute
+	w.Group("general", a)
+	w.Deployment("shop", 2)
+	kube.Deployments.Edit(w, kube.Deployments.Get(w, world.Namespace, "shop"), func(d *apps.Deployment) { d.Spec.MinReadySeconds = int32(warm.Seconds()) })
+	w.Settle()
+	for _, set := range kube.ReplicaSets.List(w) {
+		kube.ReplicaSets.Edit(w, set, func(s *apps.ReplicaSet) { s.Spec.MinReadySeconds = int32(warm.Seconds()) })
+	}
+	w.Sleep(time.Hour)
+	availableBeside(w, warm, "shop")
+	w.Begin()
+	w.Finish()
+	w.Expect(!w.Logged("DrainTimeout"), "no drain times out")
+})
+
 // Only the active member of three is Ready, by design. The standbys vote all the same.
 var _ = add("unready-members-vote", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", abc...)
