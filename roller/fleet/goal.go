@@ -163,7 +163,7 @@ func (g *Group) request(m *Member, uid types.UID) Goal {
 	switch through := g.Order.ReplaceThrough; {
 	case m.Node == nil:
 	case !through.IsZero() && !m.Joined().After(through) && !g.OrderAhead().Holds():
-		return Goal{Why: why, Since: through, By: g.Order.Deadline}
+		return Goal{Why: why, By: g.Order.Deadline}
 	case g.Orders.Replace[uid] != "":
 		return Goal{Why: why}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"zoneroller/internal/cluster"
+	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	ft "zoneroller/roller/fleet/fleettest"
 )
@@ -21,7 +22,9 @@ func TestSinceWhenANodeIsOutdated(t *testing.T) {
 		{"so does an order for one node", replace, asItIs, ft.Noon},
 		{"so does a move", move, asItIs, ft.Noon},
 		{"so does the end of its life", func(s *scene) { lives(s.one, 300*day, 10*day) }, asItIs, ft.Noon},
-		{"an order for the group counts from when it was given", func(s *scene) { s.replaceAll(time.Time{}) }, asItIs, ft.Noon},
+		{"an order for the group counts from then too, and not from its newest node's birth", func(s *scene) {
+			s.blue.Order(func(o *orders.Order) { o.ReplaceThrough = ft.Yesterday })
+		}, asItIs, ft.Noon},
 		{"age counts from when it was reached", func(s *scene) { s.Set("ROLLER_MAX_NODE_AGE=2d") }, asItIs, ft.Yesterday.Add(2 * day)},
 		{"yet another revision does not restart the clock", drift, func(s *scene) { s.blue.Revision = "v3" }, ft.Noon},
 		{"a node that drifts later has its own clock", func(s *scene) { s.blue.Outdated("stuck", "a") },
