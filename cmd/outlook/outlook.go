@@ -55,12 +55,14 @@ func Settled(g status.Group) bool {
 }
 
 func outlookOf(g status.Group, all []status.Group) outlook {
+	return max(outlookOfNodes(g, all), lo.Ternary(g.Owes, owing, finished))
+}
+
+func outlookOfNodes(g status.Group, all []status.Group) outlook {
 	mayPass := func(why reason.Reason) bool { return !slices.Contains(lasting, why.Code) }
 	switch code := g.Reason.Code; {
 	case g.Leaving, slices.ContainsFunc(g.Nodes, inFlight), g.State == status.Rolling && (g.Outdated > 0 || len(g.Nodes) == 0):
 		return going
-	case g.Owes:
-		return owing
 	case Settled(g):
 		return finished
 	case g.State == status.Halted, g.Doubt.Holds():

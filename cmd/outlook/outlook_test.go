@@ -22,6 +22,7 @@ func blocked(codes ...reason.Code) status.Group {
 
 func TestOutlook(t *testing.T) {
 	first := func(g status.Group) status.Group { g.Controls.Priority = 1; return g }
+	owes := func(g status.Group) status.Group { g.Owes = true; return g }
 	for name, c := range map[string]struct {
 		groups []status.Group
 		want   outlook
@@ -31,6 +32,10 @@ func TestOutlook(t *testing.T) {
 		"outside its window":          {[]status.Group{held(reason.OutsideWindow, 1)}, going},
 		"halted at its last node":     {[]status.Group{{State: status.Halted}}, stuck},
 		"halted, with a loan":         {[]status.Group{{State: status.Halted, Owes: true}}, owing},
+		"a loan outside its window":   {[]status.Group{owes(held(reason.OutsideWindow, 1))}, going},
+		"a loan behind a hold":        {[]status.Group{owes(blocked(reason.LocalData, reason.OwnerHold))}, going},
+		"a loan and a lasting block":  {[]status.Group{owes(blocked(reason.LocalData))}, owing},
+		"only a loan is left":         {[]status.Group{owes(held(reason.OutsideWindow, 0))}, owing},
 		"a node is still leaving":     {[]status.Group{{State: status.UpToDate, Leaving: true}}, going},
 		"blocked for good":            {[]status.Group{blocked(reason.LocalData)}, stuck},
 		"one blocker may pass":        {[]status.Group{blocked(reason.LocalData, reason.NoCapacity)}, retrying},

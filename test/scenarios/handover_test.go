@@ -157,6 +157,15 @@ var _ = add("handover-without-the-right-to-ask-eks", embeddedOnly, func(w *world
 	expectHandedOver(w, blue)
 })
 
+// The lowered minimum is owed all the while.
+var _ = add("handover-waits-for-the-next-window", embeddedOnly, func(w *world.World) {
+	blue, green := generations(w)
+	handsOver(green, 3, blue)
+	blue.Tag("zoneroller/windows", "00:00-00:06 00:40-02:00")
+	exits(w, 0, "handover", "green")
+	expectHandedOver(w, blue)
+})
+
 var _ = add("handover-stops-and-goes-on", embeddedOnly, func(w *world.World) {
 	blue, green := generations(w)
 	handsOver(green, 3, blue)
