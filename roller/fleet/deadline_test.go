@@ -44,6 +44,11 @@ func TestWhereADeadlineComesFrom(t *testing.T) {
 			s.Orders.Deadlines = map[types.UID]time.Time{"one": in(time.Hour)}
 		}, true, in(time.Hour)},
 		{"an order to move gives one", func(s *scene) { move(s); s.blue.Order(func(o *orders.Order) { o.Deadline = in(day) }) }, true, in(day)},
+		{"an order for the group gives one to a move by tag", func(s *scene) { s.replaceAll(in(day)); s.blue.Overrides["replace-with"] = "green" }, true, in(day)},
+		{"but not last month's, whose nodes are gone", func(s *scene) {
+			s.blue.Overrides["replace-with"] = "green"
+			s.blue.Order(func(o *orders.Order) { o.ReplaceThrough, o.Deadline = in(-30*day), in(-29*day) })
+		}, true, none},
 		{"the deadline of last month's order is not that of today's drift", func(s *scene) {
 			drift(s)
 			s.blue.Order(func(o *orders.Order) { o.ReplaceThrough, o.Deadline = in(-30*day), in(-29*day) })

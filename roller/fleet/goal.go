@@ -143,7 +143,8 @@ func (g *Group) GoalOf(m *Member) Goal {
 		goal.Why = "removal requested"
 		return goal
 	case g.Receiver != nil:
-		goal.Why, goal.Source, goal.By = "its pods move to "+string(g.Receiver.ID), g.Receiver.ID, earliest(goal.By, g.Order.Deadline)
+		ordered := lo.Ternary(g.Order.ReplaceWith != "", g.Order.Deadline, g.request(m, uid).By)
+		goal.Why, goal.Source, goal.By = "its pods move to "+string(g.Receiver.ID), g.Receiver.ID, earliest(goal.By, ordered)
 		return goal
 	case g.OnlyByOrder && !g.AssumeOutdated || g.ReceiverName() != "":
 		return Goal{}
