@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"zoneroller/cloud"
@@ -125,6 +127,20 @@ func TestADeadlinePressesSoonerForAQuorum(t *testing.T) {
 		if got := s.Join().Member("one").Goal.Pressed; got != want {
 			t.Errorf("with the pods of a %s, pressed is %t", kind, got)
 		}
+	}
+}
+
+func TestEachTurnOfAQuorumLastsForItsMinReadySeconds(t *testing.T) {
+	s := newScene()
+	for i, node := range s.grow(6) {
+		s.Pod(fmt.Sprint("db-", i), string(node.ID), ft.OwnedBy("StatefulSet"))
+	}
+	s.StatefulSets = []*appsv1.StatefulSet{{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Pods[0].Namespace, Name: "db"}, Spec: appsv1.StatefulSetSpec{MinReadySeconds: 1800},
+	}}
+	g := s.Join().Of(s.blue)
+	if got, want := g.Estimate(g.Members...).Takes(), (2+6*31+5)*time.Minute; got != want {
+		t.Errorf("it takes %s, want %s", got, want)
 	}
 }
 

@@ -22,14 +22,14 @@ const (
 type Estimate struct {
 	group *Group
 	nodes int
-	// hosts counts the nodes that each quorum is on, and turns is the highest count.
-	hosts map[*health.Workload]int
-	turns int
+	// turns sums for each quorum one turn for each node that it is on, and longest is the highest sum.
+	turns   map[*health.Workload]time.Duration
+	longest time.Duration
 }
 
 // Estimate begins with those members.
 func (g *Group) Estimate(members ...*Member) *Estimate {
-	e := &Estimate{group: g, hosts: map[*health.Workload]int{}}
+	e := &Estimate{group: g, turns: map[*health.Workload]time.Duration{}}
 	for _, m := range members {
 		e.Add(m)
 	}
@@ -41,13 +41,14 @@ func (e *Estimate) Add(m *Member) {
 	g := e.group
 	e.nodes++
 	stateful := lo.Filter(m.Pods(), func(pod *cluster.Pod, _ int) bool { return pod.Movable() && g.takesTurns(pod) })
-	for _, quorum := range lo.UniqMap(stateful, func(pod *cluster.Pod, _ int) *health.Workload { return g.Workloads.Owning(pod) }) {
-		e.hosts[quorum]++
-		e.turns = max(e.turns, e.hosts[quorum])
+	for _, pod := range lo.UniqBy(stateful, g.Workloads.Owning) {
+		quorum := g.Workloads.Owning(pod)
+		e.turns[quorum] += usualDrain + g.Workloads.MinReady(pod.Namespace, pod.Controller, true, g.Settings.Settle)
+		e.longest = max(e.longest, e.turns[quorum])
 	}
 }
 
-// Takes is one soak, and the longest of the boots in waves, the drains under their cap, and the turns of the largest quorum.
+// Takes is one soak, and the longest of the boots in waves, the drains under their cap, and the turns of the slowest quorum.
 // The first node goes alone.
 func (e *Estimate) Takes() time.Duration {
 	g, s := e.group, e.group.Settings
@@ -57,6 +58,5 @@ func (e *Estimate) Takes() time.Duration {
 		drains = (e.nodes + s.MaxDraining - 1) / s.MaxDraining
 	}
 	drain := max(usualDrain, s.DeregisterDelay)
-	turns := usualBoot + time.Duration(e.turns)*(usualDrain+s.Settle)
-	return max(time.Duration(waves)*(usualBoot+drain), time.Duration(drains)*drain, turns) + s.Soak
+	return max(time.Duration(waves)*(usualBoot+drain), time.Duration(drains)*drain, usualBoot+e.longest) + s.Soak
 }
