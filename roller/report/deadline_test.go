@@ -84,6 +84,27 @@ func TestWhatMakesAGroupMissADeadline(t *testing.T) {
 	}
 }
 
+// Without a surge, the pods of the node ahead fill the others until it is made up for.
+func TestRoomThatComesBackIsNoObstacle(t *testing.T) {
+	draining, refilling := func(s *scene) { s.Outdated("ahead", "a"); s.Step("ahead", fleet.Draining) }, func(s *scene) { s.Refill("ahead", "a") }
+	for _, c := range []struct {
+		rule  string
+		given func(*scene)
+		want  reason.Reason
+	}{
+		{"a step in flight holds it", draining, none},
+		{"so does a refill", refilling, none},
+		{"with neither, there is no room", func(*scene) {}, missed("would have no node")},
+		{"nor will the refill take every pod", func(s *scene) { refilling(s); s.Pod("ml-1", "old", placementtest.On("gpu", "yes")) }, missed("would have no node")},
+	} {
+		t.Run(c.rule, func(t *testing.T) {
+			s := of(turntest.Play(dueTomorrow, func(s *scene) { s.Set("ROLLER_MAX_SURGE=0"); s.Pod("web-1", "old") }, c.given)).Status
+			turntest.Says(t, s.Deadline.Missed, c.want)
+			turntest.Equal(t, "a node is blocked", lo.SomeBy(s.Nodes, status.Node.Blocked), c.want.Holds())
+		})
+	}
+}
+
 func TestWhetherThereIsTimeEnough(t *testing.T) {
 	for _, c := range []struct {
 		rule  string

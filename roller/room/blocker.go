@@ -7,8 +7,10 @@ import (
 	"github.com/samber/lo"
 
 	"zoneroller/internal/reason"
+	"zoneroller/roller/fleet"
 	"zoneroller/roller/limit"
 	"zoneroller/roller/placement"
+	"zoneroller/roller/supply"
 )
 
 // Blocker says why the node's pods could not be given room.
@@ -37,12 +39,27 @@ func (c *Case) withinWhatRemains() Blocker {
 	blocker := NoDestination(c.FitsNow())
 	switch {
 	case !blocker.Holds():
+	case c.fitsOnceRefilled():
+		return Blocker{}
 	case c.Goal.Shrinks():
 		blocker.Remedy += fmt.Sprintf("; to keep the node, run zoneroller remove --cancel %s", c.Node.Name)
 	default:
 		blocker.Remedy += "; without a surge that has to be one that exists"
 	}
 	return blocker
+}
+
+// fitsOnceRefilled reports whether a node lacks only the room that the one ahead of it has taken, and that its refill
+// gives back. It does not start before then.
+func (c *Case) fitsOnceRefilled() bool {
+	if c.Goal.Then != fleet.Refill || c.Work != nil {
+		return false
+	}
+	if ahead, found := lo.Find(c.Group.Steps, func(w *fleet.Work) bool { return w.Active() && w.Goal.Then == fleet.Refill }); found {
+		return c.WouldFit(ahead.Zone) == nil
+	}
+	refill := c.room.Stocks[c.Group].Find(func(e *supply.Extra) bool { return e.Refills != nil })
+	return refill != nil && c.WouldFit(refill.Zone) == nil
 }
 
 // BlockerAtBest is Blocker, but gives up starting first for each pod that only that leaves without room.
