@@ -64,6 +64,12 @@ func passes(why reason.Reason) bool {
 	return why.Remedy == "" || slices.Contains([]reason.Code{reason.OutsideWindow, reason.WindowTooShort, reason.LowerPriority, reason.OwnerHold}, why.Code)
 }
 
+// endsBy reports whether a step waits for grace periods that are over by then.
+func endsBy(w *fleet.Work, by time.Time) bool {
+	return w.Waits.Code == reason.LongShutdown && w.Old != nil &&
+		!slices.ContainsFunc(w.Old.Load().Pods, func(pod *cluster.Pod) bool { return pod.Terminating() && pod.DeletionTimestamp.After(by) })
+}
+
 // obstacles are what holds the node up, and takes a person to clear.
 func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
 	all := []room.Blocker{r.blocker(m)}
@@ -71,7 +77,7 @@ func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
 	case m.State == cloud.Standby:
 		all[0].Reason = standbyRow(m, 0).Reason
 	case w == nil && m.Goal.Then == fleet.Refill && !all[0].Holds(): // it waits for the step in flight, however slow
-		if ahead, found := lo.Find(r.Group.Steps, (*fleet.Work).Slow); found {
+		if ahead, found := lo.Find(r.Group.Steps, (*fleet.Work).Slow); found && !endsBy(ahead, m.Goal.By) {
 			return []room.Blocker{{Reason: ahead.Waits.Code.Because("without a surge it goes after %s: %s", ahead, ahead.Waits.Message).
 				Fix("see to that node, or raise ROLLER_MAX_SURGE")}}
 		}
@@ -81,6 +87,8 @@ func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
 			return g.Consent.Awaited(pod) && (g.Consent.Objection(pod).Holds() || w.Since.Add(g.Settings.JobTimeout).After(m.Goal.By))
 		})
 		return lo.Ternary(found, []room.Blocker{{Reason: w.Waits.Fix("wait, or give its work up with zoneroller allow %s", w.Node), Pod: stays}}, nil)
+	case w != nil && endsBy(w, m.Goal.By):
+		return nil
 	case w != nil:
 		all[0] = room.Blocker{Reason: w.Waits, Pod: refusal(w).Pod}
 	case all[0].Holds() && r.Group.Thorough:

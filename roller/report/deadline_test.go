@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
 	"zoneroller/internal/orders"
@@ -37,6 +38,14 @@ func allDue(nodes int, in time.Duration) func(*scene) {
 
 func missed(cause string) reason.Reason { return reason.DeadlineMissed.Because("%s", cause) }
 
+// shuttingDown has a step wait for a pod whose grace period lasts that long.
+func shuttingDown(node string, grace time.Duration) func(*scene) {
+	return func(s *scene) {
+		s.Pod("worker-1", node).DeletionTimestamp = &metav1.Time{Time: s.Now.Add(grace)}
+		s.Step(node, fleet.Draining, turntest.Waiting(reason.LongShutdown.Because("it is still shutting down").Fix("check its hook")))
+	}
+}
+
 func TestWhatMakesAGroupMissADeadline(t *testing.T) {
 	for _, c := range []struct {
 		rule  string
@@ -52,6 +61,12 @@ func TestWhatMakesAGroupMissADeadline(t *testing.T) {
 		}, none},
 		{"not an owner's hold", func(s *scene) { s.Pod("web-1", "old", turntest.Held) }, none},
 		{"not a wait that ends by itself", func(s *scene) { s.Step("old", fleet.Launching, turntest.Waiting(reason.Booting.Because("it boots"))) }, none},
+		{"not a grace period that ends in time", shuttingDown("old", time.Hour), none},
+		{"nor one that it waits behind without a surge", func(s *scene) {
+			s.Set("ROLLER_MAX_SURGE=0")
+			s.Outdated("ahead", "a")
+			shuttingDown("ahead", time.Hour)(s)
+		}, none},
 		{"not the blocker of a node that has no deadline", func(s *scene) { s.Outdated("n2", "b"); s.Pod("web-1", "n2", turntest.Protected) }, none},
 
 		{"a pause", func(s *scene) { s.Mode(orders.Pause) }, missed("node old will not be gone by 2026-01-02T12:00:00Z: an operator paused").Fix("zoneroller resume")},
@@ -69,6 +84,7 @@ func TestWhatMakesAGroupMissADeadline(t *testing.T) {
 		{"a budget that refuses a step", func(s *scene) {
 			s.Step("old", fleet.Draining, turntest.Waiting(reason.BudgetSpent.Because("it is refused").Fix("relax it")))
 		}, missed("it is refused").Fix("relax it")},
+		{"a grace period that ends too late", shuttingDown("old", 2*day), missed("still shutting down")},
 		{"a job, from its first minute", func(s *scene) {
 			s.Pod("backup-1", "old", turntest.Job)
 			s.Step("old", fleet.Draining, turntest.ForAJob)
