@@ -2,7 +2,6 @@ package asg
 
 import (
 	"fmt"
-	"net/url"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -113,13 +112,13 @@ func TestLifetime(t *testing.T) {
 }
 
 func TestLineages(t *testing.T) {
+	const lineageTag = overridePrefix + "lineage"
 	managed := group("eks-blue", from("4"), tags(lineageTag, "general", eksNodeGroupTag, "blue"))
 	run(t, "are found whatever the selection", func(f *fixture) {
 		f.on(describeGroups, groups(group("green", tags(lineageTag, "general")), managed))
 		found, err := f.provider.Lineages(f.Context())
 		f.must(err)
 		f.equal("groups", fmt.Sprintln(found[0].Aliases, found[1].ID, found[1].Overrides), "[blue] asg/green map[lineage:general]\n")
-		f.contains(f.requests[describeGroups][0].Encode(), "Name=tag-key&Filters.member.1.Values.member.1="+url.QueryEscape(lineageTag))
 	})
 	run(t, "a managed group that is selected as if tagged is not rolled", func(f *fixture) {
 		f.start(Selection{AsTagged: []string{"eks-blue"}})

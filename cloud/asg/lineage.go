@@ -14,13 +14,10 @@ import (
 	"zoneroller/cloud"
 )
 
-const lineageTag = overridePrefix + "lineage"
-
-// Lineages returns, by name, every group that has the tag zoneroller/lineage, selected or not.
+// Lineages returns, by name, every group of the account, since no filter finds one whose tag zoneroller/lineage is misspelt.
 // They have only what their description tells, and so no revision and no drift.
 func (p *Provider) Lineages(ctx context.Context) ([]cloud.Group, error) {
-	tagged := Selection{Tags: map[string]string{lineageTag: ""}}
-	found, err := p.describe(ctx, "the groups tagged "+lineageTag, autoscaling.DescribeAutoScalingGroupsInput{Filters: tagged.filters()})
+	found, err := p.describe(ctx, "all groups", autoscaling.DescribeAutoScalingGroupsInput{})
 	groups := lo.Map(found, func(raw types.AutoScalingGroup, _ int) cloud.Group {
 		return newGroup(cloud.ASG.Group(aws.ToString(raw.AutoScalingGroupName)), &raw, tagsOf(&raw))
 	})

@@ -33,11 +33,11 @@ func (s *session) lineages(ctx context.Context) (lineages, error) {
 }
 
 func (l lineages) find(ctx context.Context, receiver string) (lineage.Handover, error) {
-	tagged, err := l.Lineages(ctx)
+	all, err := l.Lineages(ctx)
 	if err != nil {
 		return lineage.Handover{}, fmt.Errorf("find the lineage: %w", err)
 	}
-	return lineage.Find(receiver, tagged)
+	return lineage.Find(receiver, all)
 }
 
 // selectAsTagged chooses these groups in place of those of the settings.

@@ -2,6 +2,7 @@
 package lineage
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,6 +19,11 @@ import (
 	"zoneroller/internal/status"
 )
 
+const (
+	tagPrefix  = "zoneroller/"
+	lineageTag = tagPrefix + settings.LineageKey
+)
+
 // Handover is the moves from all older groups of a lineage to one group of it.
 type Handover struct {
 	Lineage  string
@@ -26,9 +32,9 @@ type Handover struct {
 	Older, Newer []cloud.Group
 }
 
-// Find takes the receiver's name, as Auto Scaling or EKS has it, and every group that has the tag.
-func Find(name string, tagged []cloud.Group) (Handover, error) {
-	tagged = lo.Filter(tagged, func(g cloud.Group, _ int) bool { return of(g) != "" })
+// Find takes the receiver's name, as Auto Scaling or EKS has it, and every group of the account.
+func Find(name string, all []cloud.Group) (Handover, error) {
+	tagged := lo.Filter(all, func(g cloud.Group, _ int) bool { return of(g) != "" })
 	ids, err := lookup.AmongSelected([]string{name}, tagged)
 	id, err := lookup.One("a handover", ids, err)
 	if err != nil {
@@ -40,9 +46,14 @@ func Find(name string, tagged []cloud.Group) (Handover, error) {
 			"and the account, and tag the Auto Scaling groups themselves, since EKS does not pass a node group's tags on", name)
 	}
 	h := Handover{Lineage: of(receiver), Receiver: receiver}
-	for _, g := range tagged {
+	for _, g := range all {
 		switch {
-		case g.ID == id || of(g) != h.Lineage || ofOtherClusters(g, receiver):
+		case g.ID == id || ofOtherClusters(g, receiver):
+		case of(g) != h.Lineage:
+			if tag := nearMiss(g, h.Lineage); tag != "" && !g.Created.After(receiver.Created) {
+				return Handover{}, exit.Usage.Errorf("%s has the tag %s, which is very like the %s=%q of %s, so its pods would be left behind; "+
+					"correct or remove it", g.ID, tag, lineageTag, h.Lineage, id)
+			}
 		case g.Created.Before(receiver.Created):
 			h.Older = append(h.Older, g)
 		case g.Created.After(receiver.Created):
@@ -55,6 +66,21 @@ func Find(name string, tagged []cloud.Group) (Handover, error) {
 }
 
 func of(g cloud.Group) string { return strings.TrimSpace(g.Overrides[settings.LineageKey]) }
+
+// nearMiss quotes the tag by which a group of no such lineage seems meant to be of it, or is empty.
+func nearMiss(g cloud.Group, lineage string) string {
+	if of(g) != "" {
+		return lo.Ternary(strings.EqualFold(of(g), lineage), fmt.Sprintf("%s=%q", lineageTag, of(g)), "")
+	}
+	keys := slices.Clone(g.OtherKeys) // their values are not read
+	for _, key := range slices.Sorted(maps.Keys(g.Overrides)) {
+		if strings.EqualFold(strings.TrimSpace(g.Overrides[key]), lineage) {
+			keys = append(keys, tagPrefix+key)
+		}
+	}
+	key, found := lo.Find(keys, func(key string) bool { return settings.Misspells(key, lineageTag) })
+	return lo.Ternary(found, fmt.Sprintf("%q", key), "")
+}
 
 // ofOtherClusters keeps two clusters of one account apart, which may well both have a lineage "general".
 func ofOtherClusters(a, b cloud.Group) bool {

@@ -39,6 +39,33 @@ func TestOnlyOlderGroupsOfTheSameLineageAndClusterAreSources(t *testing.T) {
 	}
 }
 
+// The exit code of 0 would have that group deleted with its pods.
+func TestAnOlderGroupThatIsNearlyOfTheLineageIsRefused(t *testing.T) {
+	byKey := func(key string) func(*cloud.Group) {
+		return func(g *cloud.Group) { g.Overrides, g.OtherKeys = nil, append(g.OtherKeys, key) }
+	}
+	for _, c := range []struct {
+		rule string
+		edit func(*cloud.Group)
+		want string
+	}{
+		{"the case of the value", func(*cloud.Group) {}, `zoneroller/lineage="General"`},
+		{"the case of the key", byKey("Zoneroller/lineage"), `"Zoneroller/lineage"`},
+		{"a slip in the key", func(g *cloud.Group) { g.Overrides = map[string]string{"linage": "general"} }, `"zoneroller/linage"`},
+		{"but not with another value", func(g *cloud.Group) { g.Overrides = map[string]string{"linage": "gpu"} }, ""},
+		{"nor another's tag", byKey("lineage"), ""},
+		{"nor in another cluster", func(g *cloud.Group) { g.EKSCluster = "staging" }, ""},
+		{"nor a newer group", func(g *cloud.Group) { g.Created = g.Created.AddDate(1, 0, 0) }, ""},
+	} {
+		blue := group("blue", "General", "prod", 1)
+		c.edit(&blue)
+		_, err := Find("green", []cloud.Group{blue, group("green", "general", "prod", 2)})
+		if (err != nil) != (c.want != "") || err != nil && (exit.CodeOf(err) != exit.Usage || !strings.Contains(err.Error(), c.want)) {
+			t.Errorf("%s: got %v, want %q", c.rule, err, c.want)
+		}
+	}
+}
+
 func TestARevertRedirectsTheMovesAndForgetsDeletedGroups(t *testing.T) {
 	o := orders.Orders{Groups: map[cloud.GroupID]orders.Order{
 		"asg/deleted":   {Handover: true, ReplaceWith: "asg/eks-first"},

@@ -90,18 +90,31 @@ func nearest(wrong string, known []string) string {
 	})
 }
 
-// overrideMeantBy returns the override that a key without their prefix is two slips from at most, or "".
+// overrideMeantBy returns the override that a key without their prefix is a near miss of, or "".
 func overrideMeantBy(key string) string {
-	typed := letters(key)
-	if !strings.Contains(typed, "ROL") {
-		return ""
-	}
 	for _, override := range Overrides() {
-		meant := letters(override.Key)
-		near := levenshtein.ComputeDistance(typed, meant) <= 2 || levenshtein.ComputeDistance(typed, "ZONE"+meant) <= 1
-		if near && override.Key != managedTag {
+		if override.Key != managedTag && Misspells(key, override.Key) {
 			return override.Key
 		}
 	}
 	return ""
+}
+
+// Misspells reports whether the key of a tag or an annotation is not the one that is meant, but two slips from it at most.
+func Misspells(key, meant string) bool {
+	if key == meant || !hasRol(key) {
+		return false
+	}
+	typed, meant := letters(key), letters(meant)
+	return levenshtein.ComputeDistance(typed, meant) <= 2 || levenshtein.ComputeDistance(typed, "ZONE"+meant) <= 1
+}
+
+// hasRol spares most keys the comparison, without allocating: every annotation of every pod is asked about.
+func hasRol(key string) bool {
+	for ; len(key) >= len("rol"); key = key[1:] {
+		if strings.EqualFold(key[:len("rol")], "rol") {
+			return true
+		}
+	}
+	return false
 }

@@ -120,6 +120,13 @@ var _ = add("handover-refuses-before-any-change", embeddedOnly, func(w *world.Wo
 	refuses("default/chosen-", nodeGroupLabel)
 })
 
+var _ = add("handover-refuses-a-misspelt-lineage", embeddedOnly, func(w *world.World) {
+	blue, _ := generations(w)
+	delete(blue.Tags, "zoneroller/lineage")
+	blue.Tag("Zoneroller/lineage", "general")
+	expectOnlyReads(w, 2, []string{"asg/blue", `"Zoneroller/lineage"`}, "handover", "green")
+})
+
 var _ = add("handover-needs-a-service-that-selects-both", embeddedOnly, func(w *world.World) {
 	generations(w)
 	delete(w.Env, "ROLLER_ASG_TAGS")
