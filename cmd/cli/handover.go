@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,9 +89,11 @@ func (h *handover) run(ctx context.Context, receiver string) (err error) {
 		h.log.Warn().Msgf("the lineage also has the newer %s, which this leaves alone", lookup.Join(lookup.IDsRead(h.moves.Newer), ", "))
 	}
 	if len(h.moves.Older) == 0 {
+		if err := h.requireStaying(ctx); err != nil {
+			return err
+		}
 		return h.out.Print(endResult{[]show.Group{}}, func(p *show.Page) { p.Line("%s", nothingToHandOver(h.moves)) })
 	}
-	// A lineage's first group may come with its cluster, for which there is no kubeconfig yet.
 	if err := h.joinService(ctx); err != nil {
 		return err
 	}
@@ -113,6 +116,26 @@ func (h *handover) run(ctx context.Context, receiver string) (err error) {
 		install.OutwaitReuse(ctx)
 	}
 	return exit.Blocked.Errorf("%s keeps getting new instances; stop whatever grows it, and run the same command again", lookup.Join(h.moves.Occupied(), ", "))
+}
+
+// requireStaying refuses a receiver whose own pods are ordered away, since its caller may go on to delete the newer group.
+// A lineage's first group may come with its cluster, for which there is no kubeconfig yet.
+func (h *handover) requireStaying(ctx context.Context) error {
+	if len(h.moves.Newer) == 0 {
+		return nil
+	}
+	if err := h.connect(); err != nil {
+		return lo.Ternary(errors.Is(err, errNoCluster), nil, err)
+	}
+	view, err := h.records().Read(ctx)
+	if err != nil {
+		return err
+	}
+	g := h.moves.Receiver
+	if next := cmp.Or(view.Orders.For(g.ID).Receiver(g.Created), lookup.ByID(view.Groups, g.ID).TaggedReplaceWith); next != "" {
+		return exit.Blocked.Errorf("%s is itself being replaced with %s, so do not delete that; to go back, hand over to a new group", g.ID, next)
+	}
+	return nil
 }
 
 func (h *handover) fail() error {

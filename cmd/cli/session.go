@@ -112,6 +112,8 @@ func (s *session) connect() error {
 	return nil
 }
 
+var errNoCluster = errors.New("no cluster is configured: pass --kubeconfig, set KUBECONFIG, or run in a pod")
+
 func (s *session) restConfig() (*rest.Config, error) {
 	if s.Kube != nil {
 		return rest.CopyConfig(s.Kube), nil
@@ -121,7 +123,7 @@ func (s *session) restConfig() (*rest.Config, error) {
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: s.cluster.context}).ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err):
-		return nil, errors.New("no cluster is configured: pass --kubeconfig, set KUBECONFIG, or run in a pod")
+		return nil, errNoCluster
 	case err != nil:
 		return nil, err
 	}

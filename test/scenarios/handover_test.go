@@ -127,6 +127,15 @@ var _ = add("handover-refuses-a-misspelt-lineage", embeddedOnly, func(w *world.W
 	expectOnlyReads(w, 2, []string{"asg/blue", `"Zoneroller/lineage"`}, "handover", "green")
 })
 
+// An exit code of 0 would have green deleted, with the pods that the service moves there.
+var _ = add("handover-refuses-a-group-that-is-being-emptied", embeddedOnly, func(w *world.World) {
+	blue, green := generations(w)
+	handsOver(green, 3, blue)
+	serve(w)
+	exits(w, 1, "handover", "green", "--timeout", "3m")
+	expectWords(w, exits(w, 3, "handover", "blue").Stderr, "asg/blue is itself being replaced with asg/green")
+})
+
 var _ = add("handover-needs-a-service-that-selects-both", embeddedOnly, func(w *world.World) {
 	generations(w)
 	delete(w.Env, "ROLLER_ASG_TAGS")
