@@ -13,9 +13,9 @@ const (
 	near = 2 * time.Hour
 )
 
-// endOf says when someone else would take the instance, with no proof and no replacement first.
+// EndOf says when someone else would take the instance, with no proof and no replacement first.
 // It is zero while that is too far off to act on.
-func (g *Group) endOf(m *Member) (end Goal) {
+func (g *Group) EndOf(m *Member) (end Goal) {
 	life := m.Expires.Sub(m.Born)
 	// However far behind the surge is, a node serves for half its life, or the roll would never end.
 	early := !m.Expires.After(g.Goals.Due) && !g.Now.Before(m.Born.Add(life/2))

@@ -134,7 +134,7 @@ func (g *Group) GoalOf(m *Member) Goal {
 	if m.Node != nil {
 		uid = m.Node.Object.UID
 	}
-	ends := g.endOf(m)
+	ends := g.EndOf(m)
 	goal := Goal{Then: Shrink, By: earliest(ends.By, g.Orders.Deadlines[uid])}
 	switch {
 	case !g.Selected:

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -58,7 +59,7 @@ func (r *reporter) status() status.Group {
 
 // state is the one place that says how a group stands.
 func (r *reporter) state(standby []*fleet.Member) (status.GroupState, reason.Reason) {
-	g, left, behind := r.Group, r.stock.Outdated(), len(behind(r.Group))
+	g, left, behind := r.Group, r.stock.Outdated(), behind(r.Group)
 	halt := r.Roll.Halted(g).Reason
 	if g.Receiver != nil {
 		halt = cmp.Or(halt, r.Turns.Decisions[g.Receiver].Fault)
@@ -72,14 +73,12 @@ func (r *reporter) state(standby []*fleet.Member) (status.GroupState, reason.Rea
 		return status.Halted, halt
 	case waits.Code == reason.Soaking, waits.Code == reason.Refilling && waits.Remedy == "": // they are part of a roll
 		return status.Rolling, waits
-	case waits.Code == reason.ManagedElsewhere && waits == g.StandBack && !g.Updating() && left+behind > 0:
+	case waits.Code == reason.ManagedElsewhere && waits == g.StandBack && !g.Updating() && left+len(behind) > 0:
 		return status.NotRolled, waits
 	case waits.Holds():
 		return status.Waiting, waits
-	case behind > 0 && (g.AssumeOutdated || idle && left == 0):
-		return status.NotRolled, reason.ManagedElsewhere.
-			Because("%s has outdated instances, but belongs to the EKS managed node group %q, which EKS rolls itself", g.ID, g.Aliases[0]).
-			Fix("update it through EKS, or move its pods with zoneroller replace --group %s --with GROUP", text.Quote(g.Aliases[0]))
+	case len(behind) > 0 && (g.AssumeOutdated || idle && left == 0):
+		return status.NotRolled, leftToEKS(g, behind)
 	case blocked.Holds() && len(g.Steps) == 0:
 		return lo.Ternary(blocked.Code == reason.OwnerHold, status.Waiting, status.Blocked), blocked
 	case left > 0 || !idle:
@@ -99,8 +98,19 @@ func behind(g *fleet.Group) []*fleet.Member {
 	}
 	return lo.FilterMap(g.Instances, func(i cloud.Instance, _ int) (*fleet.Member, bool) {
 		m := g.Instance(i.ID)
-		return m, i.Drift != "" && m.State != cloud.Leaving
+		return m, (i.Drift != "" || g.EndOf(m).Why != "") && m.State != cloud.Leaving
 	})
+}
+
+// leftToEKS names an instance that will be taken undrained, if there is one.
+func leftToEKS(g *fleet.Group, behind []*fleet.Member) reason.Reason {
+	why := reason.ManagedElsewhere.Because("%s has outdated instances, but belongs to the EKS managed node group %q, which EKS rolls itself", g.ID, g.Aliases[0])
+	remedy := "update it through EKS"
+	if m, found := lo.Find(behind, func(m *fleet.Member) bool { return g.EndOf(m).Why != "" }); found {
+		why.Message += fmt.Sprintf("; %s has to go, since %s", m, g.EndOf(m).Why)
+		remedy = "name the group in ROLLER_ASG"
+	}
+	return why.Fix("%s, or move its pods with zoneroller replace --group %s --with GROUP", remedy, text.Quote(g.Aliases[0]))
 }
 
 func standbyRow(m *fleet.Member, _ int) status.Node {

@@ -68,6 +68,10 @@ func TestHowAGroupStands(t *testing.T) {
 			oldInA(s)
 			s.OnlyByOrder, s.Managed, s.Aliases = true, true, []string{"workers"}
 		}, status.NotRolled, reason.ManagedElsewhere.Because(`"workers"`).Fix("zoneroller replace --group workers --with")},
+		{"nor is such a group while AWS has scheduled the end of an instance", func(s *scene) {
+			s.Current("retiring", "a").Event = cloud.Event{Code: "instance-retirement", At: s.Now.Add(time.Hour)}
+			s.OnlyByOrder, s.Managed, s.Aliases = true, true, []string{"workers"}
+		}, status.NotRolled, reason.ManagedElsewhere.Because("AWS has scheduled instance-retirement").Fix("ROLLER_ASG")},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			s := of(turntest.Play(c.given)).Status

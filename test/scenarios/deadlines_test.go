@@ -171,3 +171,13 @@ var _ = add("deadline-yields-to-the-hard-rules", embeddedOnly, func(w *world.Wor
 	w.Sleep(time.Minute)
 	expectSeries(w, r, `deadline_missed{group="asg/general"} 0`)
 })
+
+var _ = add("scheduled-event-in-a-group-that-eks-rolls", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", abc...)
+	managed(w, g)
+	g.Instances[1].Schedule("instance-retirement", time.Now().Add(3*time.Hour))
+	serve(w)
+	expectWords(w, exits(w, 3, "plan", "--strict").Stdout, "instance-retirement", g.Instances[1].Node)
+	expectWords(w, exits(w, 3, "wait").Stderr, "not rolled", "instance-retirement")
+	expectLaunchCount(w, 0)
+})
