@@ -138,7 +138,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 			owner:        controllerUID(pod),
 		},
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
-		Labels: pod.Labels, Annotations: trimMeta(pod.ObjectMeta, podAnnotations...).Annotations,
+		Labels: pod.Labels, Annotations: trimWishing(pod.ObjectMeta, podAnnotations...).Annotations,
 		CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp, DeletionGracePeriodSeconds: pod.DeletionGracePeriodSeconds,
 
 		Controller: controllerOf(pod),

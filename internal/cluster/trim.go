@@ -8,6 +8,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
+
+	"zoneroller/internal/settings"
 )
 
 const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
@@ -15,8 +17,25 @@ const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
 // These drop what a roll never reads.
 
 func trimNamespace(o *corev1.Namespace) *corev1.Namespace {
-	o.ObjectMeta = trimMeta(o.ObjectMeta, Windows, HoldUntil)
+	o.ObjectMeta = trimWishing(o.ObjectMeta, Windows, HoldUntil)
 	return o
+}
+
+// Misspelt ends the name under which the cache keeps the key of an annotation that is a near miss of Windows or HoldUntil.
+// No real annotation can have it.
+const Misspelt = "?"
+
+// trimWishing is trimMeta for an object whose owners may say when its pods move.
+func trimWishing(meta metav1.ObjectMeta, annotations ...string) metav1.ObjectMeta {
+	kept := trimMeta(meta, annotations...)
+	for key := range meta.Annotations {
+		for _, meant := range [...]string{Windows, HoldUntil} {
+			if settings.Misspells(key, meant) {
+				metav1.SetMetaDataAnnotation(&kept, meant+Misspelt, max(key, kept.Annotations[meant+Misspelt]))
+			}
+		}
+	}
+	return kept
 }
 
 func trimClaim(o *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {

@@ -25,7 +25,7 @@ type Wishes struct {
 func WishesOf(state *cluster.State) *Wishes {
 	w := &Wishes{namespaces: map[string]map[string]string{}, windows: map[string]window.Set{}}
 	for name, namespace := range state.Namespaces {
-		if lo.HasKey(namespace.Annotations, cluster.Windows) || lo.HasKey(namespace.Annotations, cluster.HoldUntil) {
+		if len(namespace.Annotations) > 0 { // the cache keeps no others
 			w.namespaces[name] = namespace.Annotations
 		}
 	}
@@ -72,6 +72,15 @@ func (w *Wishes) of(pod *cluster.Pod) (found wish) {
 				Fix("write a date or a time, such as 2027-03-01 or 2027-03-01T18:00:00Z")
 		}
 		found.pod, found.until, found.untilBy = pod, until, who
+	}
+	for _, meant := range [...]struct{ key, slip string }{
+		{cluster.Windows, cluster.Windows + cluster.Misspelt}, {cluster.HoldUntil, cluster.HoldUntil + cluster.Misspelt},
+	} {
+		// What a pod says itself wins over its namespace's slip too.
+		if typed, who, said := w.annotation(pod, meant.slip); said && (lo.HasKey(pod.Annotations, meant.slip) || !lo.HasKey(pod.Annotations, meant.key)) {
+			found.pod, found.unreadable = pod, reason.OwnerHold.
+				Because("%s is annotated %q, which is very like %s, and so counts as a refusal", who, typed, meant.key).Fix("correct or remove it")
+		}
 	}
 	return found
 }

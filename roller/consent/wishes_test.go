@@ -22,6 +22,8 @@ type wishes = map[string]string
 func windows(text string) wishes   { return wishes{cluster.Windows: text} }
 func holdUntil(text string) wishes { return wishes{cluster.HoldUntil: text} }
 
+func misspelt(key string) wishes { return wishes{key + cluster.Misspelt: strings.ToUpper(key)} }
+
 func wishing(w wishes) pt.Option { return func(p *cluster.Pod) { p.Annotations = w } }
 
 // shipped is a scene at the shipped settings, but for these.
@@ -53,6 +55,9 @@ func TestWhenOwnersLetTheirPodMove(t *testing.T) {
 		{"but its window does not lift the namespace's hold", windows("always"), holdUntil("2026-01-03"), 36 * time.Hour},
 		{"a window that cannot be read holds it up to the cap", windows("at night"), nil, atTheCap},
 		{"so does such a date", nil, holdUntil("next week"), atTheCap},
+		{"so does a misspelt key", misspelt(cluster.HoldUntil), nil, atTheCap},
+		{"also on its namespace", nil, misspelt(cluster.Windows), atTheCap},
+		{"unless the pod speaks for itself", windows("always"), misspelt(cluster.Windows), now},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			s := shipped(t)

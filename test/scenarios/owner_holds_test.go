@@ -45,6 +45,20 @@ var _ = add("owner-hold", embeddedOnly, func(w *world.World) {
 	expectLaunchCount(w, 2)
 })
 
+var _ = add("misspelt-holds", embeddedOnly, func(w *world.World) {
+	w.Group("general", a, b)
+	w.Deployment("reports", 1, inZone(a), world.Annotation("zoneroller/window", "22:00-23:00"))
+	w.Deployment("billing", 1, inZone(b))
+	w.AnnotateNamespace("Zoneroller/hold_until", "2000-01-05")
+	w.Begin()
+	w.Holds(10 * time.Minute)
+	expectTold(w, "billing", `"Zoneroller/hold_until"`, world.HoldUntil)
+	kube.Namespaces.Edit(w, kube.Namespaces.Named(w, world.Namespace), func(n *core.Namespace) { n.Annotations = nil })
+	w.Await("the other node is replaced", func() bool { return w.MovesOf("billing") == 1 })
+	w.Expect(w.MovesOf("reports") == 0, "the pod's own slip still holds it")
+	expectWords(w, succeeds(w, "status"), `"zoneroller/window"`)
+})
+
 // One pod follows its namespace, one has an earlier window of its own, and one a later hold as well.
 var _ = add("windows-of-a-namespace-and-its-pods", embeddedOnly, func(w *world.World) {
 	g := w.Group("general", abc...)
