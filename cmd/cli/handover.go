@@ -164,11 +164,15 @@ func (h *handover) move(ctx context.Context) error {
 		if err == nil {
 			err = h.check(ctx, c.view)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case served:
-			return h.throughService(ctx, c)
+		}
+		if served {
+			if err := h.throughService(ctx, c); !errors.Is(err, errDeserted) {
+				return err
+			}
+			h.log.Warn().Msgf("%s, so this command goes on without it", errDeserted)
+			continue
 		}
 		if err := h.alone(ctx, c); !errors.Is(err, errRunning) {
 			return err
@@ -231,9 +235,13 @@ func (h *handover) throughService(ctx context.Context, c *clerk) error {
 	if err := h.order(ctx, c); err != nil {
 		return err
 	}
-	w := &waiter{session: h.session, vigil: h.vigil, names: lo.Map(h.moves.Groups(), func(id cloud.GroupID, _ int) string { return string(id) })}
+	w := &waiter{session: h.session, vigil: h.vigil, standsIn: true}
+	w.names = lo.Map(h.moves.Groups(), func(id cloud.GroupID, _ int) string { return string(id) })
 	err := w.run(ctx)
 	if err != nil && ctx.Err() != nil {
+		if w.lacks == w.silence() && time.Since(w.askedAt) > install.AnswerWithin {
+			return fmt.Errorf("%w; to continue, %w", err, errRepeat)
+		}
 		return fmt.Errorf("%w\nthe service goes on with the handover; to follow it, %w\nto stop it, run zoneroller pause %s",
 			err, errRepeat, strings.Join(lo.Map(h.moves.Sources(), func(id cloud.GroupID, _ int) string { return text.Quote(id) }), " "))
 	}

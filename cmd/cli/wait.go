@@ -65,6 +65,8 @@ type waiter struct {
 	*vigil
 	names    []string
 	revision string
+	// standsIn ends the wait with errDeserted once the service has died, for a command that can do the work itself.
+	standsIn bool
 
 	// question is the last that was asked. It is confirming if the status before it had reached the end.
 	question   int
@@ -126,6 +128,9 @@ func (w *waiter) poll(ctx context.Context) (done bool, err error) {
 	groups, unknown := lookup.NamedOrAll(w.names, all)
 	if !install.Answered(groups, w.question) {
 		if time.Since(w.askedAt) > install.AnswerWithin {
+			if w.standsIn && w.deserted(ctx) {
+				return false, errDeserted
+			}
 			w.warn(w.silence())
 		}
 		return false, w.outlast(ctx, w.askIfForgotten(ctx, all))
@@ -145,6 +150,13 @@ func (w *waiter) poll(ctx context.Context) (done bool, err error) {
 	err = w.ask(ctx, all)
 	w.confirming = err == nil
 	return false, w.outlast(ctx, err)
+}
+
+var errDeserted = errors.New("the service has stopped, and its Lease has run out")
+
+func (w *waiter) deserted(ctx context.Context) bool {
+	view, err := w.records().Read(ctx)
+	return err == nil && (!view.MayRun() || view.LedByCommand())
 }
 
 func (w *waiter) judge(groups, all []status.Group) (ended bool, refusal error) {

@@ -82,6 +82,18 @@ var _ = add("handover-through-the-service", embeddedOnly, func(w *world.World) {
 	w.Clean()
 })
 
+var _ = add("handover-outlives-the-service", embeddedOnly, func(w *world.World) {
+	w.Env["ROLLER_LEADER_ELECT"] = "true"
+	blue, green := generations(w)
+	handsOver(green, 3, blue)
+	r := serve(w)
+	running := w.Background("handover", "green", "--timeout", "1h")
+	awaitSize(w, blue, 2)
+	r.Kill()
+	w.Expect(running.Wait().Code == 0, "it goes on by itself")
+	expectHandedOver(w, blue)
+})
+
 var _ = add("handover-is-previewed-recorded-and-repeatable", embeddedOnly, func(w *world.World) {
 	blue, green := generations(w)
 	expectOnlyReads(w, 0, []string{"newer asg/green"}, "handover", "blue")
