@@ -16,7 +16,7 @@ const always = "always"
 var (
 	dash = regexp.MustCompile(`\s*[-–]\s*`)
 	// A plus sign needs its spaces, because zones such as Etc/GMT+5 contain one.
-	separator = regexp.MustCompile(`[;\n]|\s\+\s`)
+	separator = regexp.MustCompile(`;|\s\+\s`)
 )
 
 // UnmarshalText reads windows of the form "Mon-Fri 22:00-06:00 Europe/Berlin", separated by ";" or " + ".
@@ -30,13 +30,18 @@ func (s *Set) UnmarshalText(text []byte) error {
 	}
 	var p parser
 	for _, part := range separator.Split(dash.ReplaceAllString(string(text), "-"), -1) {
-		for word := range strings.FieldsFuncSeq(part, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-			if err := p.read(word); err != nil {
-				return err
+		for line := range strings.Lines(part) {
+			for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+				if err := p.read(word); err != nil {
+					return err
+				}
+			}
+			// The end of a line does not part days from their hours, which would open them all day.
+			if p.daily = ""; p.hasHours {
+				p.endDays()
 			}
 		}
 		p.endDays()
-		p.daily = ""
 	}
 	switch {
 	case len(p.zoned) > 0 && len(p.unzoned) > 0:
