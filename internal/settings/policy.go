@@ -15,6 +15,7 @@ import (
 const (
 	overridePrefix = "zoneroller/"
 	managedTag     = overridePrefix + "managed"
+	windowsTag     = overridePrefix + "windows"
 	// LineageKey is the tag, after "zoneroller/", that successive groups of one purpose share.
 	LineageKey = "lineage"
 )
@@ -46,7 +47,7 @@ func Overrides() []Override {
 			func(p *Policy, value string) error { return p.Surge.UnmarshalText([]byte(value)) }},
 		{overridePrefix + "priority", "A whole number, '0' by default. A group finishes before those with a lower one start.",
 			func(p *Policy, value string) (err error) { p.Priority, err = parseInt(value); return err }},
-		{overridePrefix + "windows", "Replaces 'ROLLER_WINDOWS'. 'always' lifts them.",
+		{windowsTag, "Replaces 'ROLLER_WINDOWS'. 'always' lifts them.",
 			func(p *Policy, value string) error { return p.Windows.UnmarshalText([]byte(value)) }},
 		{overridePrefix + "delete-local-data", "Replaces 'ROLLER_DELETE_LOCAL_DATA'.",
 			func(p *Policy, value string) (err error) { p.DeleteLocalData, err = parseBool(value); return err }},
@@ -61,7 +62,8 @@ func Overrides() []Override {
 	}
 }
 
-// For applies a group's overrides, whose keys come without "zoneroller/". An empty value overrides nothing.
+// For applies a group's overrides, whose keys come without "zoneroller/". An empty value overrides nothing,
+// but is bad for windows, as it is in the environment.
 // The error is one line that names every bad key. The policy then has the good ones applied, so
 // that a step in flight can still end. One of the group's other keys is bad if it is nearly an override's.
 func (s Settings) For(overrides map[string]string, otherKeys ...string) (Policy, error) {
@@ -90,6 +92,9 @@ func (p *Policy) override(key, value string) error {
 		return fmt.Errorf("%q is not an override (the nearest is %s)", key, nearest(key, slices.Sorted(maps.Keys(known))))
 	}
 	if value == "" {
+		if key == windowsTag {
+			return fmt.Errorf("%s is empty, as from a variable that is not set; write windows, or always", key)
+		}
 		return nil
 	}
 	changed := *p

@@ -26,7 +26,8 @@ func TestOverrides(t *testing.T) {
 		problems  []string
 	}{
 		{nil, inherited, nil},
-		{vars{"managed": "true", "windows": " "}, inherited, nil},
+		{vars{"managed": "true", "priority": " "}, inherited, nil},
+		{vars{"windows": " "}, inherited, []string{"zoneroller/windows is empty", "always"}},
 		{vars{"max-surge": "50%", "priority": " -3", "windows": "always", "delete-local-data": "False"}, "{50% -3 always false true }", nil},
 		{vars{"launch-instances": "False", "replace-with": " asg/green "}, "{2 0 Sat 00:00-24:00 UTC true false asg/green}", nil},
 		{vars{"max_surge": "1"}, inherited, []string{`"zoneroller/max_surge"`, "nearest is zoneroller/max-surge"}},
