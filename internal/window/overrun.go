@@ -6,6 +6,9 @@ import (
 	"github.com/samber/lo"
 )
 
+// Shortest is what a launch, a boot and the start of a drain usually take.
+const Shortest = 5 * time.Minute
+
 // Overrun records that a window closed on an instance that was still booting. It is stored in the journal.
 type Overrun struct {
 	// Had is how long the instance had been booting.

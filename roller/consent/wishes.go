@@ -19,11 +19,13 @@ type Wishes struct {
 	// namespaces holds the annotations of those that have a wish.
 	namespaces map[string]map[string]string
 	windows    map[string]window.Set
+	// openings holds when each of those is next open for long enough, and zero if it never is.
+	openings map[string]time.Time
 }
 
 // WishesOf finds the namespaces that have a wish. Pods are read when they are asked about.
 func WishesOf(state *cluster.State) *Wishes {
-	w := &Wishes{namespaces: map[string]map[string]string{}, windows: map[string]window.Set{}}
+	w := &Wishes{namespaces: map[string]map[string]string{}, windows: map[string]window.Set{}, openings: map[string]time.Time{}}
 	for name, namespace := range state.Namespaces {
 		if len(namespace.Annotations) > 0 { // the cache keeps no others
 			w.namespaces[name] = namespace.Annotations
@@ -36,6 +38,8 @@ func WishesOf(state *cluster.State) *Wishes {
 type wish struct {
 	pod     *cluster.Pod
 	windows window.Set
+	// written is those windows as their annotation has them.
+	written string
 	until   time.Time
 	// windowsBy and untilBy say whose annotations those are.
 	windowsBy, untilBy string
@@ -63,7 +67,7 @@ func (w *Wishes) of(pod *cluster.Pod) (found wish) {
 			found.unreadable = reason.OwnerHold.Because(unreadable, who, cluster.Windows, quotable(value)).
 				Fix(`write windows such as "Mon-Fri 22:00-06:00 Europe/Berlin", or always`)
 		}
-		found.pod, found.windows, found.windowsBy = pod, set, who
+		found.pod, found.windows, found.written, found.windowsBy = pod, set, value, who
 	}
 	if value, who, said := w.annotation(pod, cluster.HoldUntil); said {
 		until, err := window.ParseTime(value)
@@ -92,9 +96,34 @@ func (w wish) holds(now time.Time) reason.Wait {
 	case now.Before(w.until):
 		return reason.OwnerHold.Because("%s is annotated %s=%s", w.untilBy, cluster.HoldUntil, w.until.UTC().Format(time.RFC3339)).Till(w.until)
 	case !w.windows.Open(now):
-		return reason.OwnerHold.Because("%s is annotated %s, and may move only in %s", w.windowsBy, cluster.Windows, w.windows).Till(w.windows.NextOpening(now))
+		return w.outside().Till(w.windows.NextOpening(now))
 	}
 	return reason.Wait{}
+}
+
+// holds also passes over a window that is too short for a boot, in which an instance would only be launched and returned.
+func (c *Rules) holds(w wish) reason.Wait {
+	wait := w.holds(c.Now)
+	if w.written == "" || w.unreadable.Holds() || c.Now.Before(w.until) {
+		return wait
+	}
+	least := min(window.Shortest, c.Settings.ReadyTimeout)
+	opening, known := c.Wishes.openings[w.written]
+	if !known {
+		opening, _ = w.windows.NextLasting(c.Now, least)
+		c.Wishes.openings[w.written] = opening
+	}
+	switch {
+	case opening.IsZero():
+		return w.outside().Fix("make a window last %s, which a replacement needs to become usable", reason.Span(least)).Wait()
+	case opening.After(c.Now):
+		return w.outside().Till(opening)
+	}
+	return wait
+}
+
+func (w wish) outside() reason.Reason {
+	return reason.OwnerHold.Because("%s is annotated %s, and may move only in %s", w.windowsBy, cluster.Windows, w.windows)
 }
 
 // Held names a pod that its owners do not let move now. ROLLER_MAX_HOLD counts from since, and never ends if that is zero.
@@ -114,11 +143,11 @@ func (c *Rules) Held(pods []*cluster.Pod, since time.Time) (*cluster.Pod, reason
 	}
 	// An unreadable wish comes first, so that its owners hear of it.
 	slices.SortStableFunc(wishes, func(a, b wish) int { return cmp.Compare(b.unreadable.Code, a.unreadable.Code) })
-	held, found := lo.Find(wishes, func(w wish) bool { return w.holds(c.Now).Holds() })
+	held, found := lo.Find(wishes, func(w wish) bool { return c.holds(w).Holds() })
 	if !found {
 		return nil, reason.Wait{}
 	}
-	wait := held.holds(c.Now)
+	wait := c.holds(held)
 	if apart := neverTogether(wishes, c.Now); apart != "" && !held.unreadable.Holds() {
 		wait = reason.OwnerHold.Because("the windows of %s never overlap, and they share node %s", apart, held.pod.Node).
 			Fix("give them a window in common, in %s", cluster.Windows).Wait()

@@ -53,6 +53,8 @@ func TestWhenOwnersLetTheirPodMove(t *testing.T) {
 		{"the pod's window wins over its namespace's", windows("always"), windows("22:00-06:00 UTC"), now},
 		{"so does its hold", holdUntil("2025-12-24"), holdUntil("2030-01-01"), now},
 		{"but its window does not lift the namespace's hold", windows("always"), holdUntil("2026-01-03"), 36 * time.Hour},
+		{"a window that is too short for a boot holds it up to the cap", windows("12:00-12:02 UTC"), nil, atTheCap},
+		{"or until a longer one opens", windows("12:00-12:02 22:00-23:00 UTC"), nil, 10 * time.Hour},
 		{"a window that cannot be read holds it up to the cap", windows("at night"), nil, atTheCap},
 		{"so does such a date", nil, holdUntil("next week"), atTheCap},
 		{"so does a misspelt key", misspelt(cluster.HoldUntil), nil, atTheCap},

@@ -49,9 +49,6 @@ func lowerPriority(g *fleet.Group, all []Subject) reason.Reason {
 	return reason.Reason{}
 }
 
-// shortestWindow is what a launch, a boot and the start of a drain usually take.
-const shortestWindow = 5 * time.Minute
-
 // outsideWindow passes over the windows that have proved too short for a boot. One at least has to be of the usual length.
 func (d *Decision) outsideWindow() reason.Wait {
 	g := d.stock.Group
@@ -59,7 +56,7 @@ func (d *Decision) outsideWindow() reason.Wait {
 	if d.Overrun.At.After(g.Order.Resumed) {
 		proved = d.Overrun.Had.Round(time.Minute) + time.Minute
 	}
-	windows, least := g.Policy.Windows, max(proved, min(shortestWindow, g.Settings.ReadyTimeout))
+	windows, least := g.Policy.Windows, max(proved, min(window.Shortest, g.Settings.ReadyTimeout))
 	_, anyLasts := windows.NextLasting(g.Now, least)
 	switch opening, _ := windows.NextLasting(g.Now, proved); {
 	case !anyLasts:

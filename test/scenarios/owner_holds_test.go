@@ -109,12 +109,13 @@ var _ = add("holds-end-at-the-cap", embeddedOnly, func(w *world.World) {
 
 // The node boots for longer than the window has left.
 var _ = add("owners-window-closes-on-a-launch", embeddedOnly, func(w *world.World) {
-	w.Timing.Boot = 5 * time.Minute
+	w.Timing.Boot = 8 * time.Minute
 	w.Group("general", a)
-	w.Deployment("reports", 1, world.Annotation(world.Windows, "00:00-00:03"))
+	w.Deployment("reports", 1, world.Annotation(world.Windows, "00:00-00:06"))
 	w.Begin()
 	w.Holds(30 * time.Minute)
 	w.Expect(len(w.Leftovers()) == 0, "nothing stays borrowed or marked for the next day: %v", w.Leftovers())
+	expectLaunchCount(w, 1)
 })
 
 var _ = add("moves-are-told-and-recorded-within-bounds", embeddedOnly, func(w *world.World) {
