@@ -21,11 +21,15 @@ type Wishes struct {
 	windows    map[string]window.Set
 	// openings holds when each of those is next open for long enough, and zero if it never is.
 	openings map[string]time.Time
+	times    map[string]time.Time
 }
 
 // WishesOf finds the namespaces that have a wish. Pods are read when they are asked about.
 func WishesOf(state *cluster.State) *Wishes {
-	w := &Wishes{namespaces: map[string]map[string]string{}, windows: map[string]window.Set{}, openings: map[string]time.Time{}}
+	w := &Wishes{
+		namespaces: map[string]map[string]string{}, windows: map[string]window.Set{},
+		openings: map[string]time.Time{}, times: map[string]time.Time{},
+	}
 	for name, namespace := range state.Namespaces {
 		if len(namespace.Annotations) > 0 { // the cache keeps no others
 			w.namespaces[name] = namespace.Annotations
@@ -70,8 +74,13 @@ func (w *Wishes) of(pod *cluster.Pod) (found wish) {
 		found.pod, found.windows, found.written, found.windowsBy = pod, set, value, who
 	}
 	if value, who, said := w.annotation(pod, cluster.HoldUntil); said {
-		until, err := window.ParseTime(value)
-		if err != nil {
+		until, readable := w.times[value]
+		if !readable {
+			until, readable = window.ParseTime(value)
+		}
+		if readable {
+			w.times[value] = until // a zone is dear to load
+		} else {
 			found.unreadable = reason.OwnerHold.Because(unreadable, who, cluster.HoldUntil, quotable(value)).
 				Fix("write a date or a time, such as 2027-03-01 or 2027-03-01T18:00:00Z")
 		}

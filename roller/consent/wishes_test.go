@@ -46,6 +46,8 @@ func TestWhenOwnersLetTheirPodMove(t *testing.T) {
 		{"otherwise when that opens", windows("22:00-06:00 UTC"), nil, 10 * time.Hour},
 		{"a window is in its own time zone", windows("22:00-06:00 Europe/Berlin"), nil, 9 * time.Hour},
 		{"not before the time of its hold", holdUntil("2026-01-01T15:00:00Z"), nil, 3 * time.Hour},
+		{"which may name its zone, as a deadline may", holdUntil("2026-01-01 16:00 Europe/Berlin"), nil, 3 * time.Hour},
+		{"but has to name its date", holdUntil("tomorrow 16:00"), nil, atTheCap},
 		{"a date means its beginning", holdUntil(" 2026-01-03\r\n"), nil, 36 * time.Hour},
 		{"a hold that is over holds nothing", holdUntil("2025-12-24"), nil, now},
 		{"a hold beyond the cap ends there", holdUntil("2030-01-01"), nil, atTheCap},
