@@ -83,8 +83,8 @@ Stop the service first: this refuses to run beside a leader. It is safe to run a
 			return inv.printer().Print(result, result.write)
 		},
 	}
-	cmd.Flags().DurationVar(&leaseWait, "wait", 20*time.Second, "how long to wait for the last leader's Lease to run out")
-	cmd.Flags().DurationVar(&limit, "timeout", 20*time.Minute, "how long to try in all")
+	cmd.Flags().Var(newSpan(&leaseWait, 20*time.Second), "wait", "how long to wait for the last leader's Lease to run out")
+	cmd.Flags().Var(newSpan(&limit, 20*time.Minute), "timeout", "how long to try in all")
 	cmd.Flags().BoolVar(&ifUninstalled, "if-uninstalled", false,
 		"for the chart's Job: do nothing while its Deployment exists, and otherwise delete its ServiceAccount too")
 	cmd.Flags().BoolVar(&withHistory, "history", false, "remove the history too")

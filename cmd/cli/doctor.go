@@ -64,7 +64,7 @@ It evicts no pod that was running before. A running service conducts the trial, 
 		},
 	}
 	cmd.Flags().StringVar(&trial, "trial", "", "launch one instance of this group, and return it")
-	cmd.Flags().DurationVar(&limit, "timeout", time.Hour, "how long to try in all")
+	cmd.Flags().Var(newSpan(&limit, time.Hour), "timeout", "how long to try in all")
 	_ = cmd.RegisterFlagCompletionFunc("trial", inv.completeGroups)
 	flags.addTo(cmd, inv)
 	return cmd

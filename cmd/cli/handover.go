@@ -60,7 +60,7 @@ After Ctrl-C, a kill or a timeout, the same command goes on.
 			return err
 		},
 	}
-	cmd.Flags().DurationVar(&limit, "timeout", 0, "stop after this long, as Ctrl-C does (default: no limit)")
+	cmd.Flags().Var(newSpan(&limit, 0), "timeout", "stop after this long, as Ctrl-C does (default: no limit)")
 	flags.addLocalTo(cmd)
 	return cmd
 }

@@ -37,7 +37,7 @@ the same command then continues, and "zoneroller cleanup" undoes the steps in fl
 			return roll(ctx, inv, flags, names)
 		},
 	}
-	cmd.Flags().DurationVar(&limit, "timeout", 0, "stop after this long, as Ctrl-C does (default: no limit)")
+	cmd.Flags().Var(newSpan(&limit, 0), "timeout", "stop after this long, as Ctrl-C does (default: no limit)")
 	flags.addTo(cmd, inv)
 	return cmd
 }

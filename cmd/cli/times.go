@@ -1,15 +1,39 @@
 package cli
 
 import (
+	"errors"
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/xhit/go-str2duration/v2"
 
 	"zoneroller/cmd/exit"
 	"zoneroller/cmd/show"
 	"zoneroller/internal/window"
 )
+
+// span is a flag for a duration that may have days, as those of the settings may.
+type span time.Duration
+
+func newSpan(into *time.Duration, fallback time.Duration) *span {
+	*into = fallback
+	return (*span)(into)
+}
+
+func (s *span) Set(text string) error {
+	long, err := str2duration.ParseDuration(strings.TrimSpace(text))
+	if err != nil {
+		return errors.New("expected a duration such as 90m, 4h or 1d")
+	}
+	*s = span(long)
+	return nil
+}
+
+// String gives the "0" by which the help knows that there is no default.
+func (s *span) String() string { return lo.Ternary(*s == 0, "0", time.Duration(*s).String()) }
+
+func (*span) Type() string { return "duration" }
 
 // parseSince gives the zero time for no text. It takes times as the table and the CSV write them.
 func parseSince(text string, now time.Time) (time.Time, error) {

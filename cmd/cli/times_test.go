@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spf13/cobra"
 )
 
 func TestSince(t *testing.T) {
@@ -46,6 +48,15 @@ func TestDeadline(t *testing.T) {
 			if got, err := parseDeadline(typed, now); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q: got %v, %v, want %q", typed, got, err, want)
 			}
+		}
+	}
+}
+
+func TestTimeoutTakesDays(t *testing.T) {
+	for _, command := range []func(*invocation) *cobra.Command{waitCommand, handoverCommand, rollCommand, cleanupCommand, doctorCommand} {
+		cmd := command(&invocation{})
+		if err := cmd.Flags().Set("timeout", "1d"); err != nil || cmd.Flag("timeout").Value.String() != "24h0m0s" {
+			t.Errorf("%s: got %s, %v", cmd.Name(), cmd.Flag("timeout").Value, err)
 		}
 	}
 }

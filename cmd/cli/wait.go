@@ -54,7 +54,7 @@ It cannot succeed on what the service knew before, nor once that has died.
 			return w.conclude(inv.printer())
 		},
 	}
-	cmd.Flags().DurationVar(&limit, "timeout", 0, "give up after this long (default: no limit)")
+	cmd.Flags().Var(newSpan(&limit, 0), "timeout", "give up after this long (default: no limit)")
 	cmd.Flags().StringVar(&revision, "revision", "", "also wait until the named groups, or else any, have this revision or launch template version")
 	return cmd
 }
