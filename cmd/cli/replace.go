@@ -19,6 +19,7 @@ import (
 	"zoneroller/cmd/lookup"
 	"zoneroller/cmd/show"
 	"zoneroller/internal/orders"
+	"zoneroller/internal/text"
 )
 
 // replacement is what the command line asks for.
@@ -124,7 +125,7 @@ func (c *clerk) cancelReplace(ctx context.Context, nodes lookup.Nodes, groups []
 		c.log.Warn().Msg("no such request stood; a node that is outdated is still replaced, unless you pause or abort its group")
 	}
 	result := orderResult{Order: "cancel-replace", Groups: groups, Nodes: nodes.Names()}
-	return c.give(ctx, result, []string{"no longer replacing " + subjects(nodes, groups)}, func(o *orders.Orders) {
+	return c.give(ctx, result, c.cancelled(nodes, groups), func(o *orders.Orders) {
 		o.Replace = lo.OmitByKeys(o.Replace, nodes.UIDs())
 		for _, group := range groups {
 			o.Change(group, func(order *orders.Order) {
@@ -133,6 +134,25 @@ func (c *clerk) cancelReplace(ctx context.Context, nodes lookup.Nodes, groups []
 			})
 		}
 	})
+}
+
+// cancelled tells the nodes that are let off from those which an order for their group still covers.
+func (c *clerk) cancelled(nodes lookup.Nodes, groups []cloud.GroupID) (lines []string) {
+	for _, g := range c.view.Groups {
+		order := c.view.Orders.For(g.ID)
+		covered := lo.Filter(nodes.MembersOf(g), func(node *corev1.Node, _ int) bool {
+			return order.Receiver(g.Created) != "" || !node.CreationTimestamp.After(order.ReplaceThrough)
+		})
+		if len(covered) > 0 && !slices.Contains(groups, g.ID) {
+			nodes = lo.Without(nodes, covered...)
+			lines = append(lines, fmt.Sprintf("still replacing %s, by the order for %s; zoneroller replace --group %s --cancel takes that back",
+				subjects(covered, nil), g.ID, text.Quote(g.ID)))
+		}
+	}
+	if off := subjects(nodes, groups); off != "" {
+		lines = append(lines, "no longer replacing "+off)
+	}
+	return lines
 }
 
 func subjects(nodes lookup.Nodes, groups []cloud.GroupID) string {

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"strings"
 	"time"
 
 	"zoneroller/test/world"
@@ -165,4 +166,16 @@ var _ = add("uncordon-while-paused", embeddedOnly, func(w *world.World) {
 	w.Says("Intervention", node)
 	succeeds(w, "resume", "general")
 	w.Finish()
+})
+
+var _ = add("cancelling-one-node-of-a-group-order", embeddedOnly, func(w *world.World) {
+	node := w.Group("general", a, b).Instances[1].Node
+	w.Settle()
+	serve(w)
+	succeeds(w, "pause", "general")
+	succeeds(w, "replace", node)
+	succeeds(w, "replace", "--group", "general")
+	said := succeeds(w, "replace", node, "--cancel")
+	expectWords(w, said, "still replacing "+node, "zoneroller replace --group asg/general --cancel")
+	w.Expect(!strings.Contains(said, "no longer"), "it does not say the opposite too: %s", said)
 })
