@@ -40,7 +40,7 @@ func (r *reporter) deadline(state status.GroupState, held reason.Reason) (d stat
 	work, soaked := g.Estimate(), lo.Ternary(r.room.Recovery.Of(g).Soaked, g.Settings.Soak, 0)
 	for _, m := range due {
 		work.Add(m)
-		obstacles := r.obstacles(m)
+		obstacles := append(r.obstacles(m), jobsAhead(m)...)
 		for _, b := range obstacles {
 			d.Obstacles = append(d.Obstacles, status.Obstacle{Finding: r.finding(b.Reason, b.Pod), Node: cmp.Or(string(m.NodeName()), string(m.ID))})
 		}
@@ -86,7 +86,7 @@ func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
 		stays, found := lo.Find(m.Load().Pods, func(pod *cluster.Pod) bool {
 			return g.Consent.Awaited(pod) && (g.Consent.Objection(pod).Holds() || w.Since.Add(g.Settings.JobTimeout).After(m.Goal.By))
 		})
-		return lo.Ternary(found, []room.Blocker{{Reason: w.Waits.Fix("wait, or give its work up with zoneroller allow %s", w.Node), Pod: stays}}, nil)
+		return lo.Ternary(found, []room.Blocker{{Reason: w.Waits.Fix(giveUpJob, w.Node), Pod: stays}}, nil)
 	case w != nil && endsBy(w, m.Goal.By):
 		return nil
 	case w != nil:
@@ -95,4 +95,21 @@ func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
 		all = r.checks.All(m, all[0])
 	}
 	return lo.Reject(all, func(b room.Blocker, _ int) bool { return passes(b.Reason) })
+}
+
+const giveUpJob = "wait, or give its work up with zoneroller allow %s"
+
+// jobsAhead names a job that says on-completion, until the node's step waits for it. Most others will have ended by then.
+func jobsAhead(m *fleet.Member) []room.Blocker {
+	rules := m.Group.Consent
+	if m.Work != nil && m.Work.Waits.Code == reason.JobsRunning {
+		return nil
+	}
+	pod, found := lo.Find(m.Load().Pods, func(pod *cluster.Pod) bool {
+		return pod.OnCompletion() && rules.Awaited(pod) && rules.Objection(pod).Holds()
+	})
+	if !found {
+		return nil
+	}
+	return []room.Blocker{{Reason: rules.LeftToFinish(pod).Fix(giveUpJob, pod.Node), Pod: pod}}
 }

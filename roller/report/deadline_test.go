@@ -10,10 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"zoneroller/cloud"
+	"zoneroller/internal/cluster"
 	"zoneroller/internal/orders"
 	"zoneroller/internal/reason"
 	"zoneroller/internal/status"
 	"zoneroller/roller/fleet"
+	"zoneroller/roller/fleet/fleettest"
 	"zoneroller/roller/placement/placementtest"
 	"zoneroller/roller/turn/turntest"
 )
@@ -67,6 +69,7 @@ func TestWhatMakesAGroupMissADeadline(t *testing.T) {
 			s.Outdated("ahead", "a")
 			shuttingDown("ahead", time.Hour)(s)
 		}, none},
+		{"not an ordinary job on a node that has yet to start", func(s *scene) { s.Pod("backup-1", "old", turntest.Job) }, none},
 		{"not the blocker of a node that has no deadline", func(s *scene) { s.Outdated("n2", "b"); s.Pod("web-1", "n2", turntest.Protected) }, none},
 
 		{"a pause", func(s *scene) { s.Mode(orders.Pause) }, missed("node old will not be gone by 2026-01-02T12:00:00Z: an operator paused").Fix("zoneroller resume")},
@@ -89,6 +92,9 @@ func TestWhatMakesAGroupMissADeadline(t *testing.T) {
 			s.Pod("backup-1", "old", turntest.Job)
 			s.Step("old", fleet.Draining, turntest.ForAJob)
 		}, missed("left to finish")},
+		{"one that says on-completion, even before its node starts", func(s *scene) {
+			s.Pod("backup-1", "old", turntest.Job, fleettest.Annotated(cluster.SafeToEvict, "on-completion"))
+		}, missed("pod apps/backup-1 is left to finish").Fix("zoneroller allow old")},
 		{"a plan sees what an owner's hold hides", func(s *scene) {
 			thorough(s)
 			s.Pod("web-1", "old", turntest.Held, placementtest.On("gpu", "yes"))
