@@ -73,6 +73,9 @@ func endsBy(w *fleet.Work, by time.Time) bool {
 // obstacles are what holds the node up, and takes a person to clear.
 func (r *reporter) obstacles(m *fleet.Member) []room.Blocker {
 	all := []room.Blocker{r.blocker(m)}
+	if last := r.room.Setbacks[r.Group.ID][m.ID]; last.Pod != "" && last.Reason == all[0].Reason {
+		all[0].Pod = m.Load().Find(last.Pod)
+	}
 	switch w := m.Work; {
 	case m.State == cloud.Standby:
 		all[0].Reason = standbyRow(m, 0).Reason

@@ -17,6 +17,7 @@ import (
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/fleet/fleettest"
 	"zoneroller/roller/placement/placementtest"
+	"zoneroller/roller/setback"
 	"zoneroller/roller/turn/turntest"
 )
 
@@ -167,6 +168,12 @@ func TestWhichObstaclesToADeadlineAreListed(t *testing.T) {
 	}{
 		{"the service lists the first of each node, by namespace", func(*scene) {}, "apps Deployment/api on n2, shop Deployment/web on n1"},
 		{"a plan lists all that will not yield", thorough, "apps Deployment/api on n2, shop Deployment/web on n1, shop Deployment/worker on n1"},
+		{"a drain that timed out has the pod that held it", func(s *scene) {
+			s.Outdated("n3", "a")
+			s.Due("n3", day)
+			pod := s.Pod("cart-1", "n3")
+			s.SetBack("n3", func(last *setback.Setback) { last.Pod = pod.UID })
+		}, "apps Deployment/api on n2, apps Deployment/cart on n3, shop Deployment/web on n1"},
 		{"a step has the pod that is refused", func(s *scene) {
 			trip := s.Asked(s.Pod("cart-1", "n2"))
 			trip.Refusal = "no"
