@@ -722,6 +722,7 @@ func watchTallyToWatchTally(source watch.Tally) watch.Tally {
 	watchTally.First = sameTime(source.First)
 	watchTally.Began = sameTime(source.Began)
 	watchTally.Ended = sameTime(source.Ended)
+	watchTally.Crashes = source.Crashes
 	return watchTally
 }
 func waybackStateToWaybackState(source wayback.State) wayback.State {

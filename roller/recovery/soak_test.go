@@ -6,6 +6,7 @@ import (
 
 	"zoneroller/internal/reason"
 	"zoneroller/roller/fleet"
+	ft "zoneroller/roller/fleet/fleettest"
 )
 
 func TestWhenARevisionHasSoaked(t *testing.T) {
@@ -62,6 +63,10 @@ func TestANodeWhosePodsWentElsewhereSoaksOnceTheRevisionHasAPod(t *testing.T) {
 	tried := s.Now
 	if s.verdict.Untried(s.step, tried) {
 		t.Error("the soak starts with no pod on the revision")
+	}
+	s.Pod("cron-1", "new", ft.OwnedBy("Job"))
+	if s.pass(time.Second); s.verdict.Untried(s.step, tried) {
+		t.Error("each job starts the soak again")
 	}
 	s.Pod("web-3", "new")
 	if s.pass(time.Second); !s.verdict.Untried(s.step, tried) {

@@ -51,16 +51,24 @@ type Tally struct {
 	First time.Time `json:"first"`
 	Began time.Time `json:"began"`
 	Ended time.Time `json:"ended,omitzero"`
+	// Crashes is no less than those of any of the pods. It grows in leaps, since each change costs a write.
+	Crashes int `json:"crashes,omitempty"`
 }
 
 // habitual reports whether it has shown a rate. Counting on would cost a write of the journal for each relapse.
 func (t Tally) habitual() bool { return t.Count >= 2*strikes && !t.Ended.IsZero() }
 
-// perHour is zero for so few relapses that they may be mishaps.
+// covers reports whether a relapse lasted at that time, or had done so just before.
+func (t Tally) covers(at time.Time, margin time.Duration) bool {
+	return t.Count > 0 && (t.Ended.IsZero() || !at.After(t.Ended.Add(margin)))
+}
+
+// regular is false for so few relapses, or so short a burst, that they may be mishaps.
+func (t Tally) regular(least time.Duration) bool {
+	return t.habitual() || t.Count >= strikes && t.Began.Sub(t.First) >= least
+}
+
 func (t Tally) perHour(now time.Time, least time.Duration) float64 {
-	if t.Count < strikes {
-		return 0
-	}
 	over := lo.Ternary(t.habitual(), t.Ended.Sub(t.First), max(now.Sub(t.First), least))
 	return float64(t.Count) / max(over, time.Second).Hours()
 }
@@ -103,7 +111,9 @@ func (w Watch) habit(c *cohort) Habit {
 func (w Watch) observed(c *cohort) (h Habit, witnessed bool) {
 	var witnesses, down int
 	tally := w.Old[c.key]
-	lately := tally.perHour(w.facts.Now, w.brief())
+	// A failed probe leaves no trace, and a sole pod will be moved before it could show a rate.
+	soleProbe := len(c.control) == 1 && len(c.anew) == 0 && tally.Crashes == 0
+	lately := lo.Ternary(soleProbe || tally.regular(w.brief()), tally.perHour(w.facts.Now, w.brief()), 0)
 	for _, pod := range c.control {
 		if !pod.Ready && relapsedAt(pod).IsZero() && !w.predates(pod) {
 			continue // it is starting, or its move has harmed it

@@ -93,8 +93,9 @@ func (w Watch) InUseSince(then time.Time) bool {
 	})
 }
 
+// runsAnew leaves out the pods that come and go, which try nothing for long.
 func (w Watch) runsAnew(pod *cluster.Pod) bool {
-	return pod.Movable() && w.facts.Census.place(pod.Node) == New
+	return pod.Movable() && w.facts.Census.identify(pod).Kind != "" && w.facts.Census.place(pod.Node) == New
 }
 
 // LastStays keeps a workload's last pod on an old node, until another has lasted for the soak on a new revision.

@@ -135,13 +135,19 @@ func (w *Watch) hold(since time.Time, pods []*cluster.Pod, format string, args .
 // its own, since AWS may take any number away. It returns the keys of those that are down.
 func (w *Watch) followNodes() (down map[Key]bool) {
 	fell := func(n *cluster.Node, _ int) bool { return w.counts(n.FellAt()) }
-	fallen := lo.Filter(w.facts.Nodes, fell)
-	if len(lo.Filter(w.facts.OldNodes, fell))*len(w.facts.Nodes) >= len(fallen)*max(len(w.facts.OldNodes), 1) {
+	keyOf := func(n *cluster.Node) Key { return KeyOf(cluster.Workload{Kind: "Node", Name: string(n.Name)}, 0) }
+	fallen, old := lo.Filter(w.facts.Nodes, fell), lo.Filter(w.facts.OldNodes, fell)
+	for _, node := range fallen { // a fall beside an old node's wipes its slate
+		if slices.ContainsFunc(old, func(o *cluster.Node) bool { return o.FellAt().Sub(node.FellAt()).Abs() < w.brief() }) {
+			delete(w.New, keyOf(node))
+		}
+	}
+	if len(old)*len(w.facts.Nodes) >= len(fallen)*max(len(w.facts.OldNodes), 1) {
 		return nil
 	}
 	down = map[Key]bool{}
 	for _, node := range fallen {
-		key := KeyOf(cluster.Workload{Kind: "Node", Name: string(node.Name)}, 0)
+		key := keyOf(node)
 		t := w.New[key].enter(node.FellAt(), true, w.facts.Now, 0)
 		put(&w.New, key, t, maxTallies)
 		down[key] = true
@@ -191,18 +197,22 @@ func (w *Watch) followControl(c *cohort) {
 	if !t.habitual() {
 		t = t.follow(pods, w.facts.Now, w.together())
 	}
+	if most := lo.Max(lo.Map(pods, func(pod *cluster.Pod, _ int) int { return lo.FromPtr(pod.Failures).Crashes })); most > t.Crashes {
+		t.Crashes = 2*most - 1
+	}
 	if t.Count > 0 {
 		put(&w.Old, c.key, t, maxTallies)
 	}
 }
 
-// followBystander looks at a cohort that has relapsed on the control. A pod that was made after that, and has not
-// started for a while, has fallen too.
+// followBystander looks at a cohort that has relapsed on the control. While none is Ready, a pod that was made after
+// that, and has not started for a while, has fallen too.
 func (w *Watch) followBystander(c *cohort) {
 	t := w.Old[c.key]
 	since := lo.Ternary(t.First.After(w.Since) || t.Count >= strikes, t.First, t.Began)
+	whollyDown := lo.EveryBy(c.control, isDown)
 	fallen := lo.CountBy(c.control, func(pod *cluster.Pod) bool {
-		replaced := pod.CreationTimestamp.After(since) && w.facts.Now.Sub(pod.Started) > w.together()
+		replaced := whollyDown && pod.CreationTimestamp.After(since) && w.facts.Now.Sub(pod.Started) > w.together()
 		return !pod.Ready && (w.predates(pod) && !relapsedAt(pod).IsZero() || replaced)
 	})
 	if !since.After(w.Since) || 2*fallen <= len(w.facts.Census.podsOf(c.workload)) {
@@ -221,8 +231,7 @@ func (w Watch) usual(habit Habit, t Tally) int {
 }
 
 // mayMissMember reports whether a stateless pod has failed only at its start, while the roll had a database down.
-func (w Watch) mayMissMember(pod *cluster.Pod) bool {
-	at := relapsedAt(pod)
+func (w Watch) mayMissMember(pod *cluster.Pod, at time.Time) bool {
 	return at.Sub(pod.Started) < w.brief() && !w.facts.Census.cluster.Stateful(pod) &&
 		(w.facts.MemberAway || !at.After(w.MembersBack.Add(w.together())))
 }
@@ -243,26 +252,28 @@ func (w *Watch) followCohort(c *cohort, pods []*cluster.Pod) {
 	if t.Count > 0 {
 		put(&w.New, c.key, t, maxTallies)
 	}
-	// Each mishap on the control allows one more, since a cause that they share may strike here first.
-	usual, limit := w.usual(habit, t), strikes+min(w.Old[c.key].Count, strikes-1)
+	usual, control := w.usual(habit, t), w.Old[c.key]
 	if t.Count > usual {
 		w.Calm = lo.Latest(w.Calm, t.Ended)
 	}
 	for _, pod := range pods {
 		since := cmp.Or(pod.FellAt(), pod.Started)
-		if habit.PerHour == 0 && t.Ended.IsZero() {
+		shared := control.covers(relapsedAt(pod), w.brief())
+		if habit.PerHour == 0 && t.Ended.IsZero() && !shared {
 			since = t.Began // pods that fail by turns are one long relapse
 		}
 		if !pod.Ready && (t.Count > usual || now.Sub(since) > w.brief()) {
 			w.hold(since, []*cluster.Pod{pod}, "pod %s of %s has failed on the new node %s", pod.Key(), c.workload, pod.Node)
 		}
 		var cause string
-		switch crashes := lo.FromPtr(pod.Failures).Crashes; {
-		case crashes >= limit+habit.crashes(now.Sub(pod.Started)) && !w.mayMissMember(pod):
-			cause = fmt.Sprintf("has crashed %d times", crashes)
+		// What has just befallen the control is allowed on top, since the cause may be the same.
+		switch f := lo.FromPtr(pod.Failures); {
+		case f.Crashes >= strikes+habit.crashes(now.Sub(pod.Started))+lo.Ternary(control.covers(f.LastCrash, w.brief()), control.Crashes, 0) &&
+			!w.mayMissMember(pod, f.LastCrash):
+			cause = fmt.Sprintf("has crashed %d times", f.Crashes)
 		case !pod.Ready && w.lasted(since):
 			cause = "has failed, and not come back,"
-		case t.Count >= limit+usual && !relapsedAt(pod).Before(t.Began) && !w.mayMissMember(pod):
+		case t.Count >= strikes+usual+control.Count && !relapsedAt(pod).Before(t.Began) && !w.mayMissMember(pod, relapsedAt(pod)):
 			cause = fmt.Sprintf("has failed, which makes %d relapses,", t.Count)
 		default:
 			continue

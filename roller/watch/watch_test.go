@@ -142,6 +142,16 @@ func TestRelapsesAndHarm(t *testing.T) {
 		"it crashed once, just now": {
 			moments: []moment{after(1, oldPod(crashed(1, 0.5))), after(9, newPod(crashed(4, 8)))}, harm: "crashed 4 times",
 		},
+		"three restarts in a burst are no habit": {moments: []moment{
+			after(1, oldPod(crashed(1, 1))), after(2, oldPod(crashed(2, 2))), after(3, oldPod(crashed(3, 3))), after(20, newPod(crashed(5, 19))),
+		}, harm: "crashed 5 times"},
+		"an outage has crashed the old pods as often": {moments: []moment{
+			after(5, oldPod(crashed(1, 5), fell(5)), oldPod(), oldPod()), after(9, oldPod(crashed(8, 9)), newPod(crashed(9, 9))), after(12, newPod(crashed(9, 9))),
+		}},
+		"its sole pod has failed its probe before": {moments: []moment{
+			after(1, oldPod(fell(1))), after(2, oldPod()), after(5, newPod(fell(5))), after(6, newPod()), after(8, newPod(fell(8))), after(9, newPod()),
+			after(11, newPod(fell(11))), after(12, newPod()), after(14, newPod(fell(14))),
+		}},
 		"each of its many pods crashes now and then": {
 			moments: []moment{
 				after(1, lo.Times(200, func(int) *cluster.Pod { return oldPod(crashed(2, -60)) })...), after(9, newPod(crashed(3, 8))),
@@ -155,6 +165,11 @@ func TestRelapsesAndHarm(t *testing.T) {
 		"it flaps": {moments: []moment{
 			{minute: 5, down: []string{"new"}}, after(6), {minute: 9, down: []string{"new"}, later: 4}, after(10), {minute: 13, down: []string{"new"}, later: 8},
 		}, holds: true, harm: "NotReady 3 times"},
+		"an old node flaps with it": {moments: []moment{
+			{minute: 5, down: []string{"new"}}, {minute: 5, down: []string{"new", "old"}}, after(6),
+			{minute: 9, down: []string{"new"}, later: 4}, {minute: 9, down: []string{"new", "old"}, later: 4}, after(10),
+			{minute: 13, down: []string{"new"}, later: 8},
+		}, holds: true},
 		"so have the old nodes": {moments: []moment{{minute: 20, down: []string{"new", "old"}}}},
 	} {
 		w := follow(c.moments...)
@@ -202,7 +217,10 @@ func TestABystanderHoldsForAWhile(t *testing.T) {
 			t.Errorf("it is no bystander, because %s", name)
 		}
 	}
-	for name, m := range map[string]moment{"one of two": after(9, oldPod(fell(8)), oldPod()), "down before": after(9, oldPod(fell(-1)))} {
+	for name, m := range map[string]moment{
+		"one of two": after(9, oldPod(fell(8)), oldPod()), "down before": after(9, oldPod(fell(-1))),
+		"scaled up": after(9, oldPod(crashed(1, 2)), oldPod(born(7), starting), oldPod(born(7), starting)),
+	} {
 		if w := follow(m); len(w.Bystanders) > 0 {
 			t.Errorf("%s is a bystander", name)
 		}
