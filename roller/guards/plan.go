@@ -106,7 +106,7 @@ func (p *planner) justJoined(extra *supply.Extra) bool {
 // the handover halts or is called off.
 func (p *planner) minimum() []Change {
 	g := p.group
-	goesOn, removing := g.HandsOver() && !p.Decision.Undone(), g.HasStep(func(w *fleet.Work) bool { return w.Goal.Shrinks() && w.Active() })
+	goesOn, removing := g.HandsOver() && !p.Decision.GivenUp(), g.HasStep(func(w *fleet.Work) bool { return w.Goal.Shrinks() && w.Active() })
 	switch {
 	case goesOn && removing && g.Scaling.Min > 0:
 		if p.Min == nil || g.Shows(p.Min.At) {
@@ -149,8 +149,9 @@ func (p *planner) lift() []Change {
 			p.news.Tell(news.Warning(why))
 		}
 	}
-	// Someone may yet write a size from before the last addition. A surplus is left to whoever is at work on the group.
-	exposed := !g.Shows(stock.Ledger.Added) || !g.Shows(stock.Ledger.Doubted) || stock.Excess() > 0 && g.Other == ""
+	// Someone may yet write a size from before the last addition. A surplus is left to whoever is at work on the group,
+	// unless a move has filled it, of which they know nothing.
+	exposed := !g.Shows(stock.Ledger.Added) || !g.Shows(stock.Ledger.Doubted) || stock.Excess() > 0 && (g.Other == "" || g.Receives())
 	changes := lift(p.State, g.Group, uneven, exposed)
 	// The roller does not come back to a group that it has been told to drop.
 	leaves := uneven && !g.Selected && len(changes) == 0 && !exposed

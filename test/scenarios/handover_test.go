@@ -287,3 +287,32 @@ var _ = add("handover-to-a-group-that-is-booting", embeddedOnly, func(w *world.W
 	expectWords(w, exits(w, 0, "handover", "green").Stderr, "the first node of asg/green has joined")
 	expectHandedOver(w, blue)
 })
+
+// midHandover has the service leave the old group with one node, and EKS begin to update the receiver.
+func midHandover(w *world.World) (blue, green *world.Group) {
+	blue, green = generations(w)
+	handsOver(green, 3, blue)
+	serve(w)
+	exits(w, 1, "handover", "green", "--timeout", "10s")
+	awaitSize(w, blue, 1)
+	w.Sleep(30 * time.Second)
+	green.NodeGroupStatus = "UPDATING"
+	return blue, green
+}
+
+var _ = add("handover-keeps-the-minimum-down-through-a-hold", embeddedOnly, func(w *world.World) {
+	blue, green := midHandover(w)
+	w.Sleep(3 * time.Minute)
+	w.Expect(len(blue.Live()) == 1, "the old group launches nothing, but has %d instances", len(blue.Live()))
+	green.NodeGroupStatus = "ACTIVE"
+	awaitSize(w, blue, 0)
+})
+
+// Any change to scaling_config sends the size that EKS has stored.
+var _ = add("handover-keeps-its-nodes-through-a-stale-size", embeddedOnly, func(w *world.World) {
+	_, green := midHandover(w)
+	green.Desired = 1
+	w.Disturb()
+	w.Sleep(4 * time.Minute)
+	w.Expect(protectedIn(green) == 2 && w.Healthy(), "the two nodes with pods stay protected")
+})
