@@ -67,6 +67,9 @@ func (m *Member) Record() (marks.Record, error) {
 // Outdated reports whether it has a goal.
 func (m *Member) Outdated() bool { return m.Goal.Holds() }
 
+// Old also holds for a node of an earlier revision that has no goal, because its group has been dropped.
+func (m *Member) Old() bool { return m.Outdated() || !m.Group.Selected && m.Drift != "" }
+
 // InFlight reports whether a step is at work on it.
 func (m *Member) InFlight() bool { return m.Work != nil && m.Work.Active() }
 

@@ -83,7 +83,7 @@ func (v *Verdict) beginWatch() {
 	}
 	since, differs := v.Watch.Since, g.Receiver != nil || g.Has(func(m *fleet.Member) bool { return m.Drift != "" })
 	v.newNodes = cmp.Or(g.Receiver, g).Where(func(m *fleet.Member) bool {
-		return !since.IsZero() && !m.Outdated() && v.all.serves(m) && (differs || m.JoinedAfter(since))
+		return !since.IsZero() && !m.Old() && v.all.serves(m) && (differs || m.JoinedAfter(since))
 	})
 	for _, m := range v.newNodes {
 		v.all.watched[m.Index] = true

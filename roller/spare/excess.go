@@ -83,8 +83,8 @@ func (c *chooser) candidates() []*fleet.Member {
 		switch {
 		case c.Trial, // it drains no node but its own
 			m.Goal.Moves() && !held, // a move makes room first
-			m.Outdated() && c.Roll.Halted(g).Reason.Code == reason.NotRecovered, // after harm, the old nodes are the good ones
-			m.Outdated() && c.decision.Postpones(m).Holds(),                     // another node's deadline opens no window for it
+			m.Old() && c.Roll.Halted(g).Reason.Code == reason.NotRecovered, // after harm, the old nodes are the good ones
+			m.Outdated() && c.decision.Postpones(m).Holds(),                // another node's deadline opens no window for it
 			m.Node == nil && g.Settings.Kubernetes && !g.Overdue(c.ExcessSince):
 			return false
 		}

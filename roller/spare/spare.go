@@ -92,12 +92,11 @@ func Return(s State, f Facts, do func(Act)) (blocked map[*fleet.Member]reason.Re
 	}
 	blocked = map[*fleet.Member]reason.Reason{}
 	holdsOn := sync.OnceValue(func() bool { return c.holdsOvershoot() || c.sharesSpares() || f.Trying })
-	takesBack := g.HasStep(func(w *fleet.Work) bool { return w.Goal.Then == fleet.Stay && w.Active() })
 	for _, extra := range c.stock.Where((*supply.Extra).Spare) {
 		m, faulty := g.Live(extra.Instance), extra.Stage == supply.Faulty
 		switch {
 		case m == nil || m.Work != nil || holdsOn() && !faulty && !m.Outdated():
-		case takesBack && !m.Outdated() && !c.room.Recovery.Bad(m): // the hurt pods may count on it
+		case m.Empty() && !m.Outdated() && !c.room.Recovery.Bad(m) && g.HasStep(countsOnSpares):
 		case c.staysWithReceiver(m):
 			c.decide(supply.Keep, m)
 		case c.futile(m):
@@ -117,6 +116,9 @@ func Return(s State, f Facts, do func(Act)) (blocked map[*fleet.Member]reason.Re
 	c.evenOut()
 	return blocked
 }
+
+// countsOnSpares picks the steps that launch nothing for their pods, whose room may then be on a spare.
+func countsOnSpares(w *fleet.Work) bool { return w.Goal.Undoes() && w.Busy() && !w.DisturbsNothing() }
 
 // holdsOvershoot keeps what a raise put in other zones while the roll goes on, or the next raise would land there again.
 func (c *chooser) holdsOvershoot() bool {

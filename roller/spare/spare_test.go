@@ -80,6 +80,7 @@ func TestWhatBecomesOfASpare(t *testing.T) {
 		{rule: "hurt pods that are on their way back may count on it", given: func(s *scene) {
 			aSpare(s)
 			s.Outdated("bad", "a")
+			s.Pod("web-1", "bad")
 			s.Step("bad", fleet.Draining, func(w *fleet.Work) { w.Goal = fleet.Goal{Then: fleet.Stay} })
 		}},
 		{rule: "a trial holds on to its instance", given: func(s *scene) { aSpare(s) }, facts: spare.Facts{Trying: true}},

@@ -133,3 +133,29 @@ var _ = add("cleanup-on-the-borrowed-node", embeddedOnly, func(w *world.World) {
 	w.Expect(w.MovesOf("cleanup") == 1, "it evicts its own pod, and does not wait for it")
 	expectRestored(w, g)
 })
+
+// The pause has kept the hurt pod from going back, so its old node is empty.
+var _ = add("cleanup-after-a-halt-keeps-the-good-nodes", embeddedOnly, func(w *world.World) {
+	g := w.Group("general", a, b)
+	w.Deployment("shop", 2, world.ApartFrom("shop"))
+	w.Settle()
+	w.Fails("shop", world.Failure{Up: time.Minute, Down: time.Minute}, g.Runs(g.Release()))
+	r := w.Start()
+	w.Says("Relapse")
+	pauseRoll(w)
+	w.Sleep(20 * time.Minute)
+	r.Kill()
+	succeeds(w, "cleanup")
+	w.Expect(len(g.Outdated()) == 2 && len(g.Current()) == 0 && len(w.Cordoned()) == 0, "the bad node goes, and no other")
+})
+
+// A burst lands on some of the spares, and the others are its only room.
+var _ = add("cleanup-returns-no-spare-that-another-needs", embeddedOnly, func(w *world.World) {
+	w.Env["ROLLER_MAX_SURGE"] = "3"
+	packed(w, "general", 6).MayGrow = true
+	r := w.Begin()
+	w.Sleep(8 * time.Minute)
+	w.Deployment("burst", 2, world.CPU("3"))
+	r.Kill()
+	succeeds(w, "cleanup")
+})
