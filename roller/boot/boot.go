@@ -92,7 +92,7 @@ const (
 )
 
 // Vanished enters an instance that someone removed before it was usable, as an autoscaler does with one that is slow
-// to join. One such loss may be chance, unless its time was as good as up.
+// to join. One such loss may be chance, unless its time was as good as up, or another try would cost another node.
 func (s State) Vanished(b Boot) (State, Verdict) {
 	g := b.Group
 	patience := min(g.Settings.ReadyTimeout, unregisteredLife)
@@ -105,7 +105,7 @@ func (s State) Vanished(b Boot) (State, Verdict) {
 		return s, Verdict{Halts: true, Reason: reason.NeverUsable.
 			Because("%d replacements in a row were removed before they had become usable, the last being %s in %s", misses.Vanished, b.Instance, b.Zone).
 			Fix(remedy+", and its activity history for what removed them", g.ID)}
-	case g.Lasted(b.Since, patience*9/10):
+	case g.Lasted(b.Since, lo.Ternary(b.Dear, patience/4, patience*9/10)):
 		return s.dud(b, reason.NeverUsable.Because("replacement %s in %s was removed before it had become usable", b.Instance, b.Zone).Fix(remedy, g.ID))
 	}
 	return s, Verdict{}

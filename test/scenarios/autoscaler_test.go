@@ -161,3 +161,15 @@ var _ = add("scale-down-beside-a-job", embeddedOnly, func(w *world.World) {
 	w.Want("report", 0)
 	w.Finish()
 })
+
+// The autoscaler removes each refill with a decrement, well before the ready timeout.
+var _ = add("autoscaler-removes-a-refill-that-never-joins", embeddedOnly, func(w *world.World) {
+	g := atItsLimit(w, a, a, b, b, c, c)
+	w.Deployment("web", 3)
+	w.Settle()
+	g.ClusterAutoscaler().Provision = 5 * time.Minute
+	g.Release().Broken = true
+	w.Start()
+	w.Says("RollHalted", "NeverUsable")
+	w.Expect(len(g.Outdated()) == 5, "the image costs one node, but %d are left", len(g.Outdated()))
+})
