@@ -204,3 +204,16 @@ var _ = add("terraform-resumes-rebalance-over-uneven-zones", embeddedOnly|compre
 	w.Sleep(time.Minute)
 	w.Expect(!g.Suspended["AZRebalance"], "its owner may resume it after the warning")
 })
+
+var _ = add("owners-size-beside-pods-that-fit-no-node", embeddedOnly, func(w *world.World) {
+	w.Env["ROLLER_MAX_SURGE"] = "3"
+	g := w.Group("general", a, a, b, b, c, c)
+	w.Deployment("web", 6)
+	w.Deployment("giant", 3, world.CPU("64"))
+	w.Want("giant", 0)
+	w.Begin()
+	w.Await("the surge is launched", func() bool { return g.Desired == 9 })
+	w.Sleep(100 * time.Second)
+	g.Set(12)
+	w.Finish()
+})
