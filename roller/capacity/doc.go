@@ -4,8 +4,8 @@
 // Desired capacity does not say who changed it. The ledger knows what the roller's own writes should have left there,
 // and puts every difference down to someone else:
 //
-//   - A rise that unschedulable pods explain, at one node for each that its nodes could take, is cluster-autoscaler
-//     adding to a size that it read earlier. The group's own size grows by the most that it may have added.
+//   - A rise that unschedulable pods explain, at one node each, is cluster-autoscaler adding to a size that it read
+//     earlier. The group's own size grows by the most that it may have added.
 //   - Any other rise is an owner's absolute size. The group ends at it, and nothing is owed.
 //   - A fall, with as many nodes gone that the autoscaler had tainted, is a scale-down. What is borrowed is still owed.
 //   - A fall, with as many other instances gone, is a termination with a decrement. It repays first.

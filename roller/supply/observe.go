@@ -133,7 +133,8 @@ func (o *observer) reading() capacity.Reading {
 	return r
 }
 
-// waiting counts the pods for which an autoscaler may grow the group. One node of each zone and size stands for the others.
+// waiting counts the pods for which an autoscaler may grow the group. One that has waited long, and that no node
+// could take, is none. One node of each zone and size stands for the others.
 func (o *observer) waiting() int {
 	type kind struct {
 		zone        cluster.Zone
@@ -142,8 +143,8 @@ func (o *observer) waiting() int {
 	g := o.Group
 	samples := lo.UniqBy(fleet.NodesOf(g.Members), func(n *cluster.Node) kind { return kind{n.Zone, n.Allocatable.MilliCPU, n.Allocatable.Memory} })
 	return lo.CountBy(g.Cluster.Pending, func(pod *cluster.Pod) bool {
-		return pod.Unschedulable && !pod.Daemon() &&
-			(len(samples) == 0 || slices.ContainsFunc(samples, func(n *cluster.Node) bool { return placement.CouldTake(g.Cluster, n, pod) }))
+		return pod.Unschedulable && !pod.Daemon() && (!g.Overdue(pod.CreationTimestamp.Time) ||
+			slices.ContainsFunc(samples, func(n *cluster.Node) bool { return placement.CouldTake(g.Cluster, n, pod) }))
 	})
 }
 

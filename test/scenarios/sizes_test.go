@@ -211,6 +211,7 @@ var _ = add("owners-size-beside-pods-that-fit-no-node", embeddedOnly, func(w *wo
 	w.Deployment("web", 6)
 	w.Deployment("giant", 3, world.CPU("64"))
 	w.Want("giant", 0)
+	w.Sleep(time.Hour)
 	w.Begin()
 	w.Await("the surge is launched", func() bool { return g.Desired == 9 })
 	w.Sleep(100 * time.Second)
