@@ -92,11 +92,16 @@ func Return(s State, f Facts, do func(Act)) (blocked map[*fleet.Member]reason.Re
 	}
 	blocked = map[*fleet.Member]reason.Reason{}
 	holdsOn := sync.OnceValue(func() bool { return c.holdsOvershoot() || c.sharesSpares() || f.Trying })
-	for _, extra := range c.stock.Where((*supply.Extra).Spare) {
+	// The empty ones go first, so that no other's pods count on them, and then hop from spare to spare.
+	empty, others := lo.FilterReject(c.stock.Where((*supply.Extra).Spare), func(e *supply.Extra, _ int) bool {
+		m := g.Live(e.Instance)
+		return m == nil || m.Empty()
+	})
+	for _, extra := range append(empty, others...) {
 		m, faulty := g.Live(extra.Instance), extra.Stage == supply.Faulty
 		switch {
 		case m == nil || m.Work != nil || holdsOn() && !faulty && !m.Outdated():
-		case m.Empty() && !m.Outdated() && !c.room.Recovery.Bad(m) && g.HasStep(countsOnSpares):
+		case m.Empty() && !m.Outdated() && !c.room.Recovery.Bad(m) && g.HasStep(takesPodsBack): // they may count on it
 		case c.staysWithReceiver(m):
 			c.decide(supply.Keep, m)
 		case c.futile(m):
@@ -117,8 +122,7 @@ func Return(s State, f Facts, do func(Act)) (blocked map[*fleet.Member]reason.Re
 	return blocked
 }
 
-// countsOnSpares picks the steps that launch nothing for their pods, whose room may then be on a spare.
-func countsOnSpares(w *fleet.Work) bool { return w.Goal.Undoes() && w.Busy() && !w.DisturbsNothing() }
+func takesPodsBack(w *fleet.Work) bool { return w.Goal.Then == fleet.Stay && w.Busy() }
 
 // holdsOvershoot keeps what a raise put in other zones while the roll goes on, or the next raise would land there again.
 func (c *chooser) holdsOvershoot() bool {
