@@ -16,7 +16,6 @@ import (
 	"zoneroller/roller/capacity"
 	"zoneroller/roller/fleet"
 	"zoneroller/roller/news"
-	"zoneroller/roller/placement"
 )
 
 // Observed is what a reading has shown that other parts have to act on.
@@ -118,7 +117,7 @@ func (o *observer) reading() capacity.Reading {
 			r.Occupied += m.Weight
 		}
 	}
-	if waiting := o.waiting(); waiting > 0 {
+	if waiting := g.Demand(); waiting > 0 {
 		// Others that waited with them may have taken a borrowed or a new node since.
 		taken := lo.CountBy(g.Members, func(m *fleet.Member) bool { return (o.Extra(m.ID) != nil || ledger.Members[m.ID] == 0) && !m.Empty() })
 		r.Demand = weight * cloud.Units(waiting+taken)
@@ -131,21 +130,6 @@ func (o *observer) reading() capacity.Reading {
 		}
 	}
 	return r
-}
-
-// waiting counts the pods for which an autoscaler may grow the group. One that has waited long, and that no node
-// could take, is none. One node of each zone and size stands for the others.
-func (o *observer) waiting() int {
-	type kind struct {
-		zone        cluster.Zone
-		cpu, memory int64
-	}
-	g := o.Group
-	samples := lo.UniqBy(fleet.NodesOf(g.Members), func(n *cluster.Node) kind { return kind{n.Zone, n.Allocatable.MilliCPU, n.Allocatable.Memory} })
-	return lo.CountBy(g.Cluster.Pending, func(pod *cluster.Pod) bool {
-		return pod.Unschedulable && !pod.Daemon() && (!g.Overdue(pod.CreationTimestamp.Time) ||
-			slices.ContainsFunc(samples, func(n *cluster.Node) bool { return placement.CouldTake(g.Cluster, n, pod) }))
-	})
 }
 
 // lose handles an extra whose instance has gone.
