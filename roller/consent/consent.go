@@ -97,8 +97,8 @@ func (c *Rules) localVolume(pod *cluster.Pod) reason.Reason {
 
 // LeftToFinish says for how long an awaited pod is.
 func (c *Rules) LeftToFinish(pod *cluster.Pod) reason.Reason {
-	switch objects := c.Objection(pod).Holds(); {
-	case objects:
+	switch {
+	case c.Objection(pod).Holds():
 		return reason.JobsRunning.Because("pod %s is left to finish, however long that takes", pod.Key())
 	case c.NeverBegan(pod):
 		return reason.JobsRunning.Because("pod %s has not started within %s, so it is evicted", pod.Key(), reason.Span(startsWithin))

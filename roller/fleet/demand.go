@@ -18,7 +18,7 @@ func (g *Group) Demand() int {
 	}
 	samples := lo.UniqBy(NodesOf(g.Members), func(n *cluster.Node) kind { return kind{n.Zone, n.Allocatable.MilliCPU, n.Allocatable.Memory} })
 	return lo.CountBy(g.Cluster.Pending, func(pod *cluster.Pod) bool {
-		return pod.Unschedulable && !pod.Daemon() && (!g.Overdue(pod.CreationTimestamp.Time) ||
+		return wantsNode(pod) && (!g.Overdue(pod.CreationTimestamp.Time) ||
 			slices.ContainsFunc(samples, func(n *cluster.Node) bool { return placement.CouldTake(g.Cluster, n, pod) }))
 	})
 }

@@ -74,5 +74,7 @@ func (g *Group) OrderAhead() reason.Reason {
 
 // Unschedulable counts the pods for which an autoscaler would add a node.
 func (s *Scene) Unschedulable() int {
-	return lo.CountBy(s.Cluster.Pending, func(pod *cluster.Pod) bool { return pod.Unschedulable && !pod.Daemon() })
+	return lo.CountBy(s.Cluster.Pending, wantsNode)
 }
+
+func wantsNode(pod *cluster.Pod) bool { return pod.Unschedulable && !pod.Daemon() }

@@ -111,10 +111,7 @@ func Decide(facts Facts, subjects []Subject) Decisions {
 // Frozen reports whether the group's steps stand still, by order or after a failed call.
 func (d *Decision) Frozen() bool { return d.Hold.Effect == Freeze || d.stock.Group.BackingOff() }
 
-// Undone reports whether the roll is halted or being unwound, and so will not go on by itself.
-func (d *Decision) Undone() bool { return d.Hold.Effect == Unwind || d.Fault.Holds() }
-
-// GivenUp is Undone, but for the holds that may pass without anyone's word.
+// GivenUp reports whether the roll is halted, aborted or dropped, and so will not go on without someone's word.
 func (d *Decision) GivenUp() bool {
 	return d.Fault.Holds() || d.Hold.Code == reason.Aborted || d.Hold.Code == reason.GroupDropped
 }

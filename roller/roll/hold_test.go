@@ -72,8 +72,9 @@ func TestWhatAHoldMeansForTheOtherParts(t *testing.T) {
 		t.Run(c.rule, func(t *testing.T) {
 			s := newScene()
 			c.given(s)
-			if d := s.decide(); d.Frozen() != c.frozen || d.Undone() != c.undone || d.OnlyAborted != c.onlyAborted {
-				t.Errorf("frozen %t, undone %t, only aborted %t", d.Frozen(), d.Undone(), d.OnlyAborted)
+			d := s.decide()
+			if undone := d.Hold.Effect == roll.Unwind || d.Fault.Holds(); d.Frozen() != c.frozen || undone != c.undone || d.OnlyAborted != c.onlyAborted {
+				t.Errorf("frozen %t, undone %t, only aborted %t", d.Frozen(), undone, d.OnlyAborted)
 			}
 		})
 	}
